@@ -1,0 +1,1 @@
+"""Online tuning of the ranking parameters."""
