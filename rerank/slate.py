@@ -1,0 +1,83 @@
+"""The slate of one request: the items last shown to the user, then the candidates, as one `Items`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rerank.catalog import Catalog, Slots, find_rows
+from rerank.exposure import SHOWN, copy_outline
+from rerank.items import LEVELS, NO_ITEMS, ROW, Items, Rows, Words, embedding_start, word_count
+from rerank.jit import kernel
+
+Keys = NDArray[np.uint64]
+
+
+def gather(catalog: Catalog, keys: Keys, shown: bytes = b"", inline: Items = NO_ITEMS) -> Items:
+    """Describe `shown` and then `keys` from the catalog. Fields of `inline`, a row for each key, win."""
+    return Items(*_gather(catalog.slots, *catalog.items, keys, shown, *inline))
+
+
+@kernel
+def _gather(
+    slots: Slots,
+    known: Rows,
+    known_words: Words,
+    keys: Keys,
+    window: bytes,
+    inline: Rows,
+    inline_words: Words,
+) -> tuple[Rows, Words]:
+    shown = np.frombuffer(window, SHOWN)
+    history, count = len(shown), len(shown) + len(keys)
+    wanted = np.empty(count, np.uint64)
+    for i in range(count):
+        wanted[i] = shown[i]["key"] if i < history else keys[i - history]
+    numbers = find_rows(slots, known, wanted)
+    rows = np.zeros(count, ROW)
+    size = len(inline_words)
+    for i in range(count):
+        if numbers[i] >= 0:
+            rows[i] = known[numbers[i]]
+            size += word_count(rows[i])
+        rows[i]["key"] = wanted[i]
+        if i < history and (shown[i]["path"][0] or shown[i]["author"] or shown[i]["type"]):
+            copy_outline(shown[i], rows[i])
+    words = np.empty(size, np.uint32)
+    at = 0
+    for i in range(count):
+        row, start = rows[i], at
+        if i < history or not len(inline):
+            at = _copy(known_words, row["start"], word_count(row), words, at)
+        else:
+            at = _overlay(row, known_words, inline[i - history], inline_words, words, at)
+        row["start"] = start
+    return rows, words[:at]
+
+
+@kernel
+def _overlay(row: Any, row_words: Words, given: Any, given_words: Words, words: Words, at: int) -> int:
+    source, pool = (given, given_words) if given["tags"] else (row, row_words)
+    tags, at = source["tags"], _copy(pool, source["start"], int(source["tags"]), words, at)
+    source, pool = (given, given_words) if given["attributes"] else (row, row_words)
+    attributes = source["attributes"]
+    at = _copy(pool, source["start"] + source["tags"], 2 * attributes, words, at)
+    source, pool = (given, given_words) if given["dimensions"] else (row, row_words)
+    at = _copy(pool, embedding_start(source), int(source["dimensions"]), words, at)
+    row["tags"], row["attributes"], row["dimensions"] = tags, attributes, source["dimensions"]
+    if given["path"][0]:
+        for level in range(LEVELS):
+            row["path"][level] = given["path"][level]
+    row["author"] = given["author"] or row["author"]
+    row["type"] = given["type"] or row["type"]
+    row["published"] = given["published"] or row["published"]
+    row["flags"] |= given["flags"]  # A withdrawal in the catalog cannot be undone inline.
+    return at
+
+
+@kernel(inline="always")
+def _copy(source: Words, start: int, count: int, target: Words, at: int) -> int:
+    # Unsigned indices spare the check for negative ones, which would keep the loop from vectorising.
+    for i in range(count):
+        target[np.uint64(at + i)] = source[np.uint64(start + i)]
+    return at + count

@@ -1,0 +1,248 @@
+"""Bytes to checked messages: ids become strings and times become epoch milliseconds."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import wraps
+from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw
+from msgspec.json import Decoder
+
+from schemas.messages import (
+    MAX_CANDIDATES,
+    MAX_DIMENSIONS,
+    MAX_ID_BYTES,
+    Candidate,
+    Event,
+    Item,
+    Number,
+    Request,
+)
+
+Decoded = TypeVar("Decoded")
+Options = ParamSpec("Options")
+
+# As seconds this is the year 5138 and as milliseconds 1973, so real times fall clearly on one side.
+SECONDS_BELOW = 100_000_000_000
+_YEAR_10000 = 253_402_300_800_000
+_ALWAYS_SHORT_ID = MAX_ID_BYTES // 4
+
+
+class BadRecord(ValueError):
+    """`cause` is one of a few fixed words, fit for a metric's label; `detail` is for people."""
+
+    def __init__(self, cause: str, detail: str, served: bool = False) -> None:
+        self.cause = cause
+        self.detail = detail[:500].encode(errors="replace").decode()
+        self.served = served  # Only a part was unusable, and the rest of the record took effect.
+        super().__init__(f"{cause}: {self.detail}")
+
+
+def _bare_request(id_type: Any) -> type[Request]:
+    inline = [(name, None, None) for name in Item.__struct_fields__[1:]]
+    fields: Any = [("item_id", id_type), *inline, ("score", Number)]
+    candidate: Any = msgspec.defstruct("BareCandidate", fields, bases=(Candidate,), kw_only=True)
+    return msgspec.defstruct("BareRequest", [("candidates", list[candidate], [])], bases=(Request,))  # type: ignore[return-value]
+
+
+# Most lists hold only ids and scores. Types that admit nothing else prove so without a Python loop.
+_TextIds = _bare_request(Annotated[str, Meta(min_length=1, max_length=_ALWAYS_SHORT_ID)])
+_NumberIds = _bare_request(Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)])
+_DECODERS: dict[type, Decoder[Any]] = {
+    kind: Decoder(kind, strict=kind is _NumberIds)
+    for kind in (_TextIds, _NumberIds, Request, Candidate, Item, Event)
+}
+
+
+def has_inline_fields(request: Request) -> bool:
+    """False is certain; True means that the candidates must be looked at."""
+    return type(request) is Request
+
+
+def _of_json(
+    decode: Callable[Concatenate[bytes, Options], Decoded],
+) -> Callable[Concatenate[bytes | None, Options], Decoded]:
+    """Unwrap the value, and turn every way that parsing fails into a `BadRecord`."""
+
+    @wraps(decode)
+    def checked(value: bytes | None, /, *args: Options.args, **kwargs: Options.kwargs) -> Decoded:
+        if not value:
+            raise BadRecord("empty", "the record has no value")
+        if value[0] == 0:  # Confluent Schema Registry: a zero, then a four-byte schema id.
+            value = value[5:]
+        try:
+            if not value.isascii():
+                value = value.decode("utf-8-sig").encode()
+            return decode(value, *args, **kwargs)
+        except BadRecord:
+            raise
+        except UnicodeError as error:
+            raise BadRecord("invalid_utf8", f"not valid UTF-8: {error}") from None
+        except RecursionError:
+            raise BadRecord("invalid_json", "JSON is nested too deeply") from None
+        except msgspec.ValidationError as error:
+            raise BadRecord("invalid_field", str(error)) from None
+        except (ValueError, OverflowError) as error:
+            raise BadRecord("invalid_json", f"not valid JSON: {error}") from None
+
+    return checked
+
+
+@_of_json
+def decode_event(value: bytes) -> Event:
+    event: Event = _DECODERS[Event].decode(value)
+    event.user_id = _id(event.user_id, "user_id")
+    event.item_id = _id(event.item_id, "item_id")
+    event.event_id = _optional_id(event.event_id, "event_id")
+    event.request_id = _optional_id(event.request_id, "request_id")
+    if event.ts is not None:
+        event.ts = to_millis(event.ts, "ts")
+    return event
+
+
+@_of_json
+def decode_item(value: bytes, problems: list[BadRecord] | None = None) -> Item:
+    """An unusable embedding is left out, and described in `problems`."""
+    try:
+        return _normalise(_DECODERS[Item].decode(value))
+    except msgspec.DecodeError:
+        return _salvage_item(json.loads(value), Item, "item", [] if problems is None else problems)
+
+
+@_of_json
+def decode_request(
+    value: bytes, problems: list[BadRecord] | None = None, scores_required: bool = True
+) -> Request:
+    """Unusable candidates and embeddings are left out, and described in `problems`."""
+    request = _sound_request(value, scores_required)
+    if request is None:
+        request = _salvage_request(value, [] if problems is None else problems, scores_required)
+    request.request_id = _id(request.request_id, "request_id")
+    request.user_id = _optional_id(request.user_id, "user_id")
+    if request.ts is not None:
+        request.ts = to_millis(request.ts, "ts")
+    if request.context:
+        compact = msgspec.json.format(request.context, indent=-1)
+        request.context = Raw() if compact == b"null" else Raw(compact)
+    return request
+
+
+def to_millis(time: int | float | str, field: str) -> int:
+    if isinstance(time, str):
+        try:
+            time = float(time)
+        except ValueError:
+            try:
+                moment = msgspec.convert(time, Annotated[datetime, Meta(tz=True)])
+            except msgspec.ValidationError:
+                detail = f"`{field}` is neither an epoch time nor RFC 3339 with an offset: {time!r}"
+                raise BadRecord("invalid_field", detail) from None
+            return max(0, round(moment.timestamp() * 1000))
+    if not 0 <= time < _YEAR_10000:
+        raise BadRecord("invalid_field", f"`{field}` is out of range for epoch seconds or milliseconds")
+    return round(time * 1000 if time < SECONDS_BELOW else time)
+
+
+def _sound_request(value: bytes, scores_required: bool) -> Request | None:
+    for kind in (_TextIds, _NumberIds, Request):
+        try:
+            request: Request = _DECODERS[kind].decode(value)
+        except msgspec.DecodeError:
+            continue
+        candidates = request.candidates or ()
+        if not candidates and kind is not Request:
+            continue  # Only the plain type tells an empty list from a missing one.
+        _check_length(len(candidates))
+        try:
+            if kind is not _TextIds:
+                for candidate in candidates:
+                    _normalise(candidate, scores_required)
+        except BadRecord:
+            return None
+        return request
+    return None
+
+
+def _salvage_request(value: bytes, problems: list[BadRecord], scores_required: bool) -> Request:
+    # The standard parser also reads NaN and Infinity, which Python producers write.
+    fields = json.loads(value)
+    entries = []
+    if isinstance(fields, dict) and isinstance(fields.get("candidates"), list):
+        entries, fields["candidates"] = fields["candidates"], []
+    request: Request = _DECODERS[Request].decode(msgspec.json.encode(fields))
+    _check_length(len(entries))
+    found: list[BadRecord] = []
+    for index, entry in enumerate(entries):
+        where = f"candidates[{index}]"
+        try:
+            candidate = _salvage_item(entry, Candidate, where, found, scores_required)
+        except (BadRecord, msgspec.DecodeError, UnicodeError) as error:
+            found.append(_unusable(where, error))
+        else:
+            assert request.candidates is not None
+            request.candidates.append(candidate)
+    if entries and not request.candidates:
+        raise BadRecord(found[-1].cause, f"no usable candidate; {found[-1].detail}")
+    problems += found
+    return request
+
+
+Described = TypeVar("Described", bound=Item)
+
+
+def _salvage_item(
+    fields: Any, kind: type[Described], where: str, problems: list[BadRecord], scores_required: bool = False
+) -> Described:
+    with suppress(msgspec.ValidationError):
+        return _normalise(_redecode(fields, kind), scores_required)
+    embedding = fields.pop("embedding", None) if isinstance(fields, dict) else None
+    item = _normalise(_redecode(fields, kind), scores_required)
+    if isinstance(embedding, list) and len(embedding) > MAX_DIMENSIONS:
+        error = BadRecord("limit", f"`embedding` is past the limit of {MAX_DIMENSIONS:,} dimensions")
+    else:
+        error = BadRecord("invalid_field", "`embedding` is not a list of finite numbers")
+    problems.append(_unusable(where, error))
+    return item
+
+
+def _redecode(fields: Any, kind: type[Described]) -> Described:
+    item: Described = _DECODERS[kind].decode(msgspec.json.encode(fields))
+    return item
+
+
+def _unusable(where: str, error: Exception) -> BadRecord:
+    if isinstance(error, BadRecord):
+        return BadRecord(error.cause, f"{where}: {error.detail}", served=True)
+    return BadRecord("invalid_field", f"{where}: {error}", served=True)
+
+
+def _normalise(item: Described, scores_required: bool = False) -> Described:
+    if type(item.item_id) is not str or not 0 < len(item.item_id) <= _ALWAYS_SHORT_ID:
+        item.item_id = _id(item.item_id, "item_id")
+    if item.published_at is not None:
+        item.published_at = to_millis(item.published_at, "published_at")
+    if scores_required and isinstance(item, Candidate) and item.score is None:
+        raise BadRecord("invalid_field", "`score` is missing or not a finite number")
+    return item
+
+
+def _check_length(count: int) -> None:
+    if count > MAX_CANDIDATES:
+        raise BadRecord("limit", f"{count:,} candidates is past the limit of {MAX_CANDIDATES:,} a list")
+
+
+def _id(value: str | int, field: str) -> str:
+    text = str(value)
+    if not text:
+        raise BadRecord("invalid_field", f"`{field}` is empty")
+    if len(text) > _ALWAYS_SHORT_ID and len(text.encode()) > MAX_ID_BYTES:
+        raise BadRecord("limit", f"`{field}` is past the limit of {MAX_ID_BYTES:,} bytes an id")
+    return text
+
+
+def _optional_id(value: str | int | None, field: str) -> str | None:
+    # An empty id would make one shared user, or one shared event, of everything that lacks it.
+    return None if value is None or value == "" else _id(value, field)

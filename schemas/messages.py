@@ -1,0 +1,111 @@
+"""The messages that users send and receive. `schemas.decoding` checks and normalises them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from msgspec import Meta, Raw, Struct
+
+MAX_CANDIDATES = 10_000
+MAX_DIMENSIONS = 4_096
+MAX_ID_BYTES = 1_024
+MAX_LABELS = 1_024
+
+INTERACTIONS = frozenset({"like", "comment", "share", "follow", "bookmark"})
+EVENT_TYPES = INTERACTIONS | {"impression", "click", "hide"}
+
+if TYPE_CHECKING:  # What decoding leaves behind, and below it what the wire allows.
+    Id = str
+    Time = int
+else:
+    Id = str | int
+    Time = int | float | str
+
+Label = str | int
+# The bounds keep out "nan" and "inf", which are numbers once strings are read as numbers.
+Number = Annotated[float, Meta(ge=-1.7976931348623157e308, le=1.7976931348623157e308)]
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Record(Struct, gc=False):
+    """One Kafka record, from a broker or from a recording."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]] = ()
+
+
+class Item(Struct, gc=False, omit_defaults=True):
+    """One catalog entry. `category` is a path from the root of the tree."""
+
+    item_id: Id
+    type: Label | None = None
+    category: Label | list[Label] | None = None
+    tags: Annotated[list[Label], Meta(max_length=MAX_LABELS)] | Label | None = None
+    author: Label | None = None
+    attributes: Annotated[dict[str, Any], Meta(max_length=MAX_LABELS)] | None = None
+    embedding: Annotated[list[Number], Meta(max_length=MAX_DIMENSIONS)] | None = None
+    published_at: Time | None = None
+    title: Any = None
+    withdrawn: bool | None = None
+
+
+class Candidate(Item):
+    """One scored item. Any item field given here wins over the catalog, for this request only."""
+
+    score: Number | None = None
+    interaction: Number | None = None
+    source: Label | None = None
+
+
+class Request(Struct, gc=False, omit_defaults=True):
+    """One scored candidate list."""
+
+    request_id: Id
+    candidates: list[Candidate] | None = None
+    user_id: Id | None = None
+    ts: Time | None = None
+    k: Count | None = None
+    profile: str | None = None
+    context: Raw = Raw()
+    explain: bool | None = None
+    reply_topic: str | None = None
+    reply_partition: Count | None = None
+    deadline_ms: Count | None = None
+
+
+class Event(Struct, gc=False, omit_defaults=True):
+    """One click or other feedback."""
+
+    user_id: Id
+    item_id: Id
+    type: Label
+    event_id: Id | None = None
+    ts: Time | None = None
+    request_id: Id | None = None
+    domain: Label | None = None
+
+
+class FeedItem(Struct, gc=False):
+    item_id: str
+    rank: int
+    score: float
+
+
+class Feed(Struct, gc=False, omit_defaults=True):
+    """The final feed for one candidate list, or with `error` the reason that there is none."""
+
+    request_id: str
+    user_id: str | None
+    ts: int
+    items: list[FeedItem]
+    settings: str | None = None
+    profile: str | None = None
+    generation: int | None = None
+    arm: int | None = None
+    context: Raw = Raw()
+    explanation: Raw = Raw()
+    error: str | None = None

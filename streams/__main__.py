@@ -1,0 +1,5 @@
+"""`python -m streams` is the `feedloom` command."""
+
+from streams.cli.app import main
+
+main()

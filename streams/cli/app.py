@@ -1,0 +1,38 @@
+"""The table of commands, and the one place where an error becomes an exit code."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from streams.errors import UserError
+
+# Each names a module of this package, which holds a function or a group of the same name.
+COMMANDS = (
+    "config",
+)  # fmt: skip
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        help="A streaming feed re-ranker on Kafka and Redis.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(lambda: None)
+    for name in COMMANDS:
+        command = getattr(import_module(f"streams.cli.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name.replace("_", "-"))
+        else:
+            app.command()(command)
+    return app
+
+
+def main() -> None:
+    try:
+        build()(prog_name="feedloom")
+    except UserError as error:
+        sys.exit(f"feedloom: {error}")
