@@ -26,6 +26,10 @@ HAND_OVER_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
+def workers_group(settings: Settings) -> str:
+    return f"{settings.namespace}.workers"
+
+
 @asynccontextmanager
 async def joined(settings: Settings, name: str, topics: list[str]) -> AsyncIterator["Group"]:
     options = {
