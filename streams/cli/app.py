@@ -10,6 +10,7 @@ from streams.errors import UserError
 # Each names a module of this package, which holds a function or a group of the same name.
 COMMANDS = (
     "config",
+    "local",
 )  # fmt: skip
 
 

@@ -4,6 +4,7 @@ It runs as a process of its own, so that the installer's threads and event loop 
 """
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -17,7 +18,10 @@ async def install(spec: str, prefix: str, with_dependencies: bool) -> None:
 
 
 if __name__ == "__main__":
+    # os._exit, because the installer's threads can crash an interpreter that is shutting down.
     try:
         asyncio.run(install(sys.argv[1], sys.argv[2], "--no-dependencies" not in sys.argv))
     except Exception as error:
-        sys.exit(f"Failed to install {sys.argv[1]} from conda-forge: {' '.join(str(error).split())}")
+        print(f"Failed to install {sys.argv[1]} from conda-forge:", *str(error).split(), flush=True)
+        os._exit(1)
+    os._exit(0)

@@ -60,10 +60,10 @@ class Child:
         return self._log.read_bytes()[self._log_start :].decode(errors="replace")
 
     def complaint(self) -> str:
-        """The line of output most likely to say what went wrong."""
+        """The lines of output most likely to say what went wrong."""
         lines = [line.strip() for line in self.output().splitlines() if line.strip()]
         marked = [line for line in lines if any(mark in line for mark in ("[ERROR]", "Exception:", "Failed"))]
-        return marked[0] if marked else " ".join(lines[-2:]) or f"exit status {self.process.poll()}"
+        return " ".join(marked[:2] or lines[-2:]) or f"exit status {self.process.poll()}"
 
     def kill(self) -> None:
         self.process.kill()
