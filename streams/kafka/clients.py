@@ -77,11 +77,13 @@ async def _running(start: Any, stop: Any) -> AsyncIterator[None]:
 async def briefly(work: Awaitable[object], seconds: float) -> None:
     """Gives up on `work` in time. aiokafka can outlast a cancellation while its broker is down."""
     task = asyncio.ensure_future(work)
-    await asyncio.wait([task], timeout=seconds)
+    try:
+        await asyncio.wait([task], timeout=seconds)
+    finally:
+        task.cancel()
     if task.done() and not task.cancelled():
         with suppress(KafkaError):
             task.result()
-    task.cancel()
 
 
 async def _checked_options(settings: Settings) -> dict[str, Any]:

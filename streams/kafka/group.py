@@ -80,10 +80,10 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         """Waits for one record, and takes the others that are there. `acknowledge` or `end_term` follows."""
         while not (self._fetched and self.member):
             self.polled_at = time.monotonic()
+            self._coordinator.recover()
             try:
                 await self._fetch()
             except KafkaError as error:
-                self._coordinator.recover()
                 await self.outage.endure(error)
         size = self._settings.worker.batch_records
         batch, self._fetched = self._fetched[:size], self._fetched[size:]
