@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, SecretStr, model_validator
 
 from schemas.settings.base import Section
 from schemas.settings.connections import Kafka, Monitoring, Worker
+from schemas.settings.model import Model
 from schemas.settings.ranking import Days, Diversity, Events, Memory, Retention
 from schemas.settings.tuning import Tuning
 
@@ -52,6 +53,7 @@ class Settings(Ranking):
     kafka: Kafka = Kafka()
     worker: Worker = Worker()
     monitoring: Monitoring = Monitoring()
+    model: Model = Model()
     profiles: dict[str, Ranking] = Field(default_factory=dict)
     """Named variations of the ranking settings. What a profile leaves out, it inherits."""
 
