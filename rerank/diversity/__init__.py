@@ -1,0 +1,1 @@
+"""Greedy diverse selection: DPP, MMR and SSD on one loop."""

@@ -1,0 +1,200 @@
+"""The blended similarity between described items, some of which lack some fields.
+
+An item that lacks a field is given the mean of a panel of candidates that have it. That is a point in
+the field's own feature space, so the blend stays positive semidefinite.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rerank.diversity.compiled import inlined, inner
+from rerank.diversity.components import (
+    ATTRIBUTES,
+    AUTHOR,
+    COMPONENTS,
+    EMBEDDING,
+    TAGS,
+    TREE,
+    compare,
+)
+from rerank.items import Rows, Words, embedding_start
+from rerank.jit import kernel
+
+PANEL = 8
+# A mean is shorter than a real value. Left as it is, the shortfall would pass for novelty that nothing can
+# use up; scaled away, items that lack the same field would pass for copies. This much of it is scaled away.
+STRETCH = 0.5
+
+
+class Features(NamedTuple):
+    rows: Rows
+    words: Words
+    floats: NDArray[np.float32]
+    weights: NDArray[np.float64]  # they sum to 1, or are all 0
+    lacking: NDArray[np.uint8]  # per row: a bit for each weighted component that it lacks
+    scales: NDArray[np.float64]  # per row: 1 if it lacks nothing, 0 if it lacks everything
+    panels: NDArray[np.int64]  # per component: rows, then -1
+    means: NDArray[np.float64]  # a row's mean similarity to each panel, or -1 until needed; last, the panel's
+
+
+@kernel(no_cpython_wrapper=True)
+def features_of(
+    rows: Rows, words: Words, history: int, tiers: NDArray[np.int8], blend: NDArray[np.float64]
+) -> Features:
+    features = Features(
+        rows,
+        words,
+        words.view(np.float32),
+        np.empty(COMPONENTS),
+        np.empty(len(rows), np.uint8),
+        np.empty(len(rows)),
+        np.empty((COMPONENTS, PANEL), np.int64),
+        np.empty((len(rows) + 1, COMPONENTS)),
+    )
+    _weigh(features, history, tiers, blend, _commonest_size(rows[history:], tiers))
+    _fill_gaps(features, history, tiers)
+    return features
+
+
+@inlined
+def blended(features: Features, row: int, other: int) -> float:
+    lacking = features.lacking[row] | features.lacking[other]
+    item, other_item = features.rows[row], features.rows[other]
+    total = 0.0
+    for component in range(COMPONENTS):
+        weight = features.weights[component]
+        if weight and not lacking >> component & 1:
+            total += weight * compare(component, features.words, features.floats, item, other_item)
+    if lacking:
+        scale = features.scales[row] * features.scales[other]
+        return scale * (total + _imputed(features, row, other)) if scale else 0.0
+    return total
+
+
+@inner
+def _imputed(features: Features, row: int, other: int) -> float:
+    total = 0.0
+    for component in range(COMPONENTS):
+        ours, theirs = features.lacking[row] >> component & 1, features.lacking[other] >> component & 1
+        if ours or theirs:
+            known = len(features.rows) if ours and theirs else other if ours else row
+            if features.means[known, component] < 0:
+                features.means[known, component] = _mean_to_panel(features, component, known)
+            total += features.weights[component] * features.means[known, component]
+    return total
+
+
+@inner
+def _mean_to_panel(features: Features, component: int, row: int) -> float:
+    total, count = 0.0, 0
+    for member in features.panels[component]:
+        if member >= 0:
+            item, other = features.rows[row], features.rows[member]
+            total += compare(component, features.words, features.floats, item, other)
+            count += 1
+    return total / count
+
+
+@kernel(no_cpython_wrapper=True)
+def _commonest_size(candidates: Rows, tiers: NDArray[np.int8]) -> int:
+    """Of the eligible candidates' embeddings; the larger of two that are as common."""
+    largest = 0
+    for i in range(len(candidates)):
+        largest = max(largest, candidates[i]["dimensions"])
+    counts = np.zeros(largest + 1, np.int32)
+    commonest = 0
+    for i in range(len(candidates)):
+        size = np.int64(candidates[i]["dimensions"])
+        if size and tiers[i] >= 0:
+            counts[size] += 1
+            if (counts[size], size) > (counts[commonest], commonest):
+                commonest = size
+    return commonest
+
+
+@inlined
+def _has_embedding(floats: NDArray[np.float32], item: Any, size: int) -> bool:
+    """Zeros are a placeholder, not a direction."""
+    if item["dimensions"] == size:
+        vector = floats[embedding_start(item) :]
+        for i in range(size):
+            if vector[i]:
+                return True
+    return False
+
+
+@inner
+def _weigh(
+    features: Features, history: int, tiers: NDArray[np.int8], blend: NDArray[np.float64], size: int
+) -> None:
+    """Each weight counts in proportion to the eligible candidates that have its field."""
+    for row in range(len(features.rows)):
+        item = features.rows[row]
+        features.lacking[row] = (
+            (item["path"][0] == 0) << TREE
+            | (item["tags"] == 0) << TAGS
+            | (item["attributes"] == 0) << ATTRIBUTES
+            | (item["author"] == 0) << AUTHOR
+            | (not _has_embedding(features.floats, item, size)) << EMBEDDING
+        )
+    lacking, total, weighted = features.lacking[history:], 0.0, 0
+    for component in range(COMPONENTS):
+        having = 0
+        for i in range(len(tiers)):
+            having += (tiers[i] >= 0) & (lacking[i] >> component & 1 == 0)
+        features.weights[component] = blend[component] * having
+        total += features.weights[component]
+        weighted |= (features.weights[component] > 0) << component
+    for component in range(COMPONENTS):
+        features.weights[component] /= total if total else 1.0
+    for row in range(len(features.rows)):
+        features.lacking[row] &= weighted
+        features.scales[row] = features.lacking[row] != weighted
+
+
+@inner
+def _fill_gaps(features: Features, history: int, tiers: NDArray[np.int8]) -> None:
+    gaps = 0
+    for row in range(len(features.rows)):
+        gaps |= features.lacking[row] if features.scales[row] else 0
+    if not gaps:
+        return
+    between = features.means[len(features.rows)]
+    for component in range(COMPONENTS):
+        if gaps >> component & 1:
+            for row in range(len(features.rows)):
+                features.means[row, component] = -1.0
+            panel = features.panels[component]
+            size = _choose_panel(features, component, history, tiers)
+            between[component] = 0.0
+            for seat in range(size):
+                between[component] += _mean_to_panel(features, component, panel[seat]) / size
+    for row in range(len(features.rows)):
+        if features.lacking[row] and features.scales[row]:
+            shortfall = 0.0
+            for component in range(COMPONENTS):
+                if features.lacking[row] >> component & 1:
+                    shortfall += features.weights[component] * (1 - between[component])
+            features.scales[row] = 1 / math.sqrt(1 - STRETCH * shortfall)
+
+
+@inlined
+def _choose_panel(features: Features, component: int, history: int, tiers: NDArray[np.int8]) -> int:
+    """The lowest keys: as good as a random sample, and the same in whatever order the list comes."""
+    panel, rows, size = features.panels[component], features.rows, 0
+    for seat in range(PANEL):
+        panel[seat] = -1
+    for row in range(history, len(rows)):
+        if tiers[row - history] >= 0 and not features.lacking[row] >> component & 1:
+            seat = size
+            while seat and rows[panel[seat - 1]]["key"] > rows[row]["key"]:
+                if seat < PANEL:
+                    panel[seat] = panel[seat - 1]
+                seat -= 1
+            if seat < PANEL:
+                panel[seat] = row
+            size = min(size + 1, PANEL)
+    return size

@@ -1,0 +1,130 @@
+"""Diverse selection over a request's items, under placement rules."""
+
+from typing import NewType
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rerank.diversity.features import features_of
+from rerank.diversity.selection import Standing, select
+from rerank.diversity.spaces import similarity
+from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
+from rerank.items import Items, Rows, Words
+from rerank.jit import kernel
+from rerank.rules.placement import NO_PLACEMENT, Placement, set_board
+
+METHODS = {"none": NONE, "dpp": DPP, "mmr": MMR, "ssd": SSD}
+
+Blend = NewType("Blend", NDArray[np.float64])
+Selection = tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.uint32]]
+
+
+def blend_of(
+    *, tree: float = 0, tags: float = 0, attributes: float = 0, author: float = 0, embedding: float = 0
+) -> Blend:
+    """Only the ratios matter: each slate renormalises over the fields that its candidates have."""
+    weights = np.array([tree, tags, attributes, author, embedding], np.float64)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("similarity weights must be finite and not negative")
+    return Blend(weights / (weights.max() or 1))
+
+
+def diversify(
+    slate: Items,
+    history: int,
+    scores: NDArray[np.float64],
+    tiers: NDArray[np.int8],
+    k: int,
+    method: int,
+    theta: float,
+    window: int,
+    blend: Blend,
+    placement: Placement = NO_PLACEMENT,
+) -> Selection:
+    """The picked candidates in order, each one's penalty, and the placement rules that each broke.
+
+    The slate holds `history` shown items, oldest first, then the candidates. A place goes to the lowest
+    tier (never -1), then the lowest mask of violations, then the largest
+    `theta * score - (1 - theta) * penalty`, then the higher score, then the earlier candidate.
+    """
+    if not len(scores) == len(tiers) == len(slate.rows) - history:
+        raise ValueError("scores and tiers must have an entry for each candidate of the slate")
+    by_score = (-scores).argsort(kind="stable")
+    k = max(min(k, len(scores)), 0)
+    return _diversify(
+        *slate, history, scores, tiers, by_score, k, method, float(theta), window, blend, *placement
+    )
+
+
+def similarities(
+    slate: Items, history: int, chosen: ArrayLike, blend: Blend, tiers: NDArray[np.int8] | None = None
+) -> NDArray[np.float64]:
+    """The matrix that `diversify` sees between the `chosen` rows of the slate, history included."""
+    if tiers is None:
+        tiers = np.zeros(len(slate.rows) - history, np.int8)
+    return _similarities(
+        *slate, history, tiers, np.arange(len(slate.rows))[np.asarray(chosen, np.int64)], blend
+    )
+
+
+@kernel
+def _diversify(
+    rows: Rows,
+    words: Words,
+    history: int,
+    scores: NDArray[np.float64],
+    tiers: NDArray[np.int8],
+    by_score: NDArray[np.int64],
+    k: int,
+    method: int,
+    theta: float,
+    width: int,
+    blend: Blend,
+    rules: Rows,
+    clauses: Rows,
+    values: NDArray[np.uint64],
+) -> Selection:
+    queue = _by_tier(by_score, tiers)
+    k = min(k, len(queue))
+    window = open_window(method if theta < 1 else NONE, width, 0.0, len(rows), min(history, width) + k)
+    features = features_of(rows, words, history, tiers, blend)
+    held_place = np.empty(len(scores), np.int64)
+    for place, candidate in enumerate(queue):
+        held_place[candidate] = place if window.width and not features.scales[history + candidate] else -1
+    board = set_board(Placement(rules, clauses, values), rows, words, history, k)
+
+    select(features, window, history, scores, theta, queue, k, Standing(tiers, held_place, board))
+
+    penalties = np.empty(k)
+    for place in range(k):
+        penalties[place] = window.penalties[history + queue[place]]
+    return queue[:k], penalties, board.broken
+
+
+@kernel(no_cpython_wrapper=True)
+def _by_tier(by_score: NDArray[np.int64], tiers: NDArray[np.int8]) -> NDArray[np.int64]:
+    """A counting sort, which keeps score order within a tier."""
+    ends = np.zeros(129, np.int32)
+    for tier in tiers:
+        if tier >= 0:
+            ends[tier + 1] += 1
+    for tier in range(128):
+        ends[tier + 1] += ends[tier]
+    queue = np.empty(ends[128], np.int64)
+    for candidate in by_score:
+        if tiers[candidate] >= 0:
+            queue[ends[tiers[candidate]]] = candidate
+            ends[tiers[candidate]] += 1
+    return queue
+
+
+@kernel
+def _similarities(
+    rows: Rows, words: Words, history: int, tiers: NDArray[np.int8], chosen: NDArray[np.int64], blend: Blend
+) -> NDArray[np.float64]:
+    features = features_of(rows, words, history, tiers, blend)
+    matrix = np.empty((len(chosen), len(chosen)))
+    for i in range(len(chosen)):
+        for j in range(i + 1):
+            matrix[i, j] = matrix[j, i] = similarity(features, chosen[i], chosen[j])
+    return matrix

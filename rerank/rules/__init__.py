@@ -1,0 +1,1 @@
+"""Business rules, compiled from the settings into arrays."""
