@@ -11,6 +11,8 @@ from streams.errors import UserError
 COMMANDS = (
     "config",
     "local",
+    "record",
+    "publish",
 )  # fmt: skip
 
 

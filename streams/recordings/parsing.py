@@ -52,9 +52,9 @@ class Parser:
                 fields = glance(record.value)
             except BadRecord:
                 fields = _NO_FIELDS  # It was in the topic like this, and stays so. Decoding reports it.
-        if not record.topic:
-            record.topic = self._topics[kind]
-            record.key = _key(kind, fields) if record.key is None else record.key
+        if record.key is None and (kind == "items" or not record.topic):
+            record.key = _key(kind, fields)
+        record.topic = record.topic or self._topics[kind]
         if record.offset == UNKNOWN:
             record.offset = position
         return kind, record, fields.time()

@@ -1,0 +1,43 @@
+"""`feedloom record`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from streams.cli.options import Brokers, Config, Redis, Set
+
+
+def record(
+    out: Annotated[
+        str, typer.Option(metavar="FILE", help="Where to write; .gz, .zst, .xz and .bz2 compress.")
+    ] = "-",
+    topic: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="A topic, such as feeds; repeatable. Default: what replay reads."),
+    ] = None,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep recording until stopped.")] = False,
+    file: Config = None,
+    assignments: Set = None,
+    brokers: Brokers = None,
+    redis: Redis = None,
+) -> None:
+    """Write topics to a recording, from their beginning to their present end."""
+    from streams.config import load_settings
+    from streams.errors import UserError
+    from streams.recordings.transfer import INPUTS, chosen_kinds, record_topics
+    from streams.service import run_until_stopped
+
+    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
+    kinds = chosen_kinds(topic, INPUTS)
+    count = None
+
+    async def run() -> None:
+        nonlocal count
+        count = await record_topics(settings, kinds, out, follow)
+
+    run_until_stopped(run())
+    if count is not None:
+        print(f"Recorded {count:,} records.", file=sys.stderr)
+    elif not follow:
+        raise UserError("stopped before the end of the topics; the recording is incomplete")

@@ -1,0 +1,126 @@
+"""Topics to a recording, and a recording to topics."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError
+
+from schemas.settings import TOPIC_KINDS, Settings
+from streams.errors import UserError
+from streams.kafka import clients
+from streams.kafka.follower import following
+from streams.kafka.partitioning import partition_of
+from streams.kafka.topics import COMPACTED, ensure_topics, topic_configs
+from streams.progress import progress
+from streams.recordings.entries import BadLine, Entry
+from streams.recordings.reader import OnBadLine
+from streams.recordings.writer import Writer
+
+INPUTS = ("items", "params", "candidates", "events")
+UNCONFIRMED_RECORDS = 4096
+CONFIRM_SECONDS = 60
+
+
+def chosen_kinds(names: Sequence[str] | None, default: Sequence[str]) -> list[str]:
+    if unknown := set(names or ()).difference(TOPIC_KINDS):
+        raise UserError(f"--topic {min(unknown)!r} is not one of {', '.join(TOPIC_KINDS)}")
+    return list(dict.fromkeys(names or default))
+
+
+async def record_topics(settings: Settings, kinds: Sequence[str], out: str | Path, follow: bool) -> int:
+    """Writes what the topics hold now, or goes on until cancelled. Returns the number of records."""
+    topics = [settings.topic(kind) for kind in kinds]
+    async with clients.admin(settings) as admin:
+        existing = set(await admin.list_topics())
+    if existing.isdisjoint(topics):
+        raise UserError(f"{settings.brokers} has no topic {' or '.join(topics)}; is the namespace right?")
+    # One topic after another, so that of two records with the same time, the list precedes its click.
+    rounds = [topics] if follow else [[topic] for topic in topics if topic in existing]
+    with Writer(out) as writer, progress("Recording", unit="records") as shown:
+        for names in rounds:
+            async with following(settings, names) as follower:
+                async for records in follower.follow(4096) if follow else follower.catch_up():
+                    for record in records:
+                        writer.write(record)
+                    shown.advance(len(records))
+                    if follow:
+                        writer.flush()
+    return shown.done
+
+
+async def publish_entries(
+    settings: Settings, entries: Iterable[Entry], on_bad_line: OnBadLine, restamp: bool = False
+) -> int:
+    """Sends each entry to this namespace's topic of its kind. Returns how many the brokers confirmed."""
+    async with clients.producer(settings) as producer:
+        publisher = _Publisher(settings, producer, on_bad_line, restamp)
+        try:
+            for entry in entries:
+                await publisher.send(entry)
+            await publisher.confirm()
+        except (KafkaError, TimeoutError) as error:
+            cause = str(error) or f"no answer in {CONFIRM_SECONDS} s"
+            raise UserError(f"Kafka failed after {publisher.confirmed:,} records: {cause}") from error
+    return publisher.confirmed
+
+
+class _Publisher:
+    def __init__(
+        self, settings: Settings, producer: AIOKafkaProducer, on_bad_line: OnBadLine, restamp: bool
+    ) -> None:
+        self.confirmed = 0
+        self._settings = settings
+        self._producer = producer
+        self._on_bad_line = on_bad_line
+        self._restamp = restamp
+        self._topics: dict[str, tuple[str, int]] = {}
+        self._sent: list[tuple[asyncio.Future[Any], str, int]] = []
+
+    async def send(self, entry: Entry) -> None:
+        record, key = entry.record, entry.record.key
+        now = time.time_ns() // 1_000_000
+        timestamp = now if self._restamp else min(record.timestamp or now, now)
+        topic, partitions = self._topics.get(entry.kind) or await self._open(entry.kind, now - timestamp)
+        if key is None and entry.kind in COMPACTED:
+            return self._on_bad_line(BadLine(entry.file, entry.line, "no_key", f"{topic} needs a key"))
+        partition = record.partition % partitions if key is None else partition_of(key, partitions)
+        try:
+            sent = await self._producer.send(
+                topic, record.value, key, partition, timestamp, list(record.headers)
+            )
+        except MessageSizeTooLargeError:
+            detail = f"past kafka.message.max.bytes ({self._settings.kafka.message_max_bytes:,})"
+            return self._on_bad_line(BadLine(entry.file, entry.line, "too_large", detail))
+        self._sent.append((sent, entry.file, entry.line))
+        if len(self._sent) >= UNCONFIRMED_RECORDS:
+            await self.confirm()
+
+    async def confirm(self) -> None:
+        sent, self._sent = self._sent, []
+        async with asyncio.timeout(CONFIRM_SECONDS):
+            await self._producer.flush()
+        for future, file, line in sent:
+            try:
+                await future
+                self.confirmed += 1
+            except KafkaError as error:
+                self._on_bad_line(BadLine(file, line, "refused", f"the broker refused it: {error}"))
+
+    async def _open(self, kind: str, age: int) -> tuple[str, int]:
+        await self.confirm()  # The catalog is in place before the first list is sent.
+        await ensure_topics(self._settings, [kind])
+        topic = self._settings.topic(kind)
+        config = (await topic_configs(self._settings, [topic])).get(topic, {})
+        if "delete" in config.get("cleanup.policy", "") and 0 <= int(config.get("retention.ms", -1)) < age:
+            print(
+                f"warning: the records are older than the retention.ms of {topic}, so Kafka will soon delete"
+                " them; --restamp avoids that",
+                file=sys.stderr,
+            )
+        self._topics[kind] = topic, len(await self._producer.partitions_for(topic))
+        return self._topics[kind]
