@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rerank.diversity.compiled import dot
 from rerank.diversity.selection import select
 from rerank.diversity.spaces import Matrix, Vectors
 from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
 from rerank.jit import kernel
+from rerank.loops import dot
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 

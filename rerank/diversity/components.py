@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.compiled import dot, inlined
 from rerank.items import LEVELS, Words, embedding_start
+from rerank.loops import dot, inlined
 
 TREE, TAGS, ATTRIBUTES, AUTHOR, EMBEDDING = range(5)
 COMPONENTS = 5

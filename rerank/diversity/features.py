@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.compiled import inlined, inner
 from rerank.diversity.components import (
     ATTRIBUTES,
     AUTHOR,
@@ -22,6 +21,7 @@ from rerank.diversity.components import (
 )
 from rerank.items import Rows, Words, embedding_start
 from rerank.jit import kernel
+from rerank.loops import inlined, inner
 
 PANEL = 8
 # A mean is shorter than a real value. Left as it is, the shortfall would pass for novelty that nothing can

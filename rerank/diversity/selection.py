@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.compiled import inlined, inner
 from rerank.diversity.spaces import Space
 from rerank.diversity.window import NONE, Window, admit, catch_up, known_penalty
+from rerank.loops import inlined, inner
 from rerank.rules.placement import Board, mark_violations
 
 # Gains this close are a tie, whichever way rounding went.

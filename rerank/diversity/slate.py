@@ -11,6 +11,7 @@ from rerank.diversity.spaces import similarity
 from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
 from rerank.items import Items, Rows, Words
 from rerank.jit import kernel
+from rerank.order import queue_of
 from rerank.rules.placement import NO_PLACEMENT, Placement, set_board
 
 METHODS = {"none": NONE, "dpp": DPP, "mmr": MMR, "ssd": SSD}
@@ -49,10 +50,10 @@ def diversify(
     """
     if not len(scores) == len(tiers) == len(slate.rows) - history:
         raise ValueError("scores and tiers must have an entry for each candidate of the slate")
-    by_score = (-scores).argsort(kind="stable")
-    k = max(min(k, len(scores)), 0)
+    queue = queue_of(scores, tiers)
+    k = max(min(k, len(queue)), 0)
     return _diversify(
-        *slate, history, scores, tiers, by_score, k, method, float(theta), window, blend, *placement
+        *slate, history, scores, tiers, queue, k, method, float(theta), window, blend, *placement
     )
 
 
@@ -74,7 +75,7 @@ def _diversify(
     history: int,
     scores: NDArray[np.float64],
     tiers: NDArray[np.int8],
-    by_score: NDArray[np.int64],
+    queue: NDArray[np.int64],
     k: int,
     method: int,
     theta: float,
@@ -84,8 +85,6 @@ def _diversify(
     clauses: Rows,
     values: NDArray[np.uint64],
 ) -> Selection:
-    queue = _by_tier(by_score, tiers)
-    k = min(k, len(queue))
     window = open_window(method if theta < 1 else NONE, width, 0.0, len(rows), min(history, width) + k)
     features = features_of(rows, words, history, tiers, blend)
     held_place = np.empty(len(scores), np.int64)
@@ -99,23 +98,6 @@ def _diversify(
     for place in range(k):
         penalties[place] = window.penalties[history + queue[place]]
     return queue[:k], penalties, board.broken
-
-
-@kernel(no_cpython_wrapper=True)
-def _by_tier(by_score: NDArray[np.int64], tiers: NDArray[np.int8]) -> NDArray[np.int64]:
-    """A counting sort, which keeps score order within a tier."""
-    ends = np.zeros(129, np.int32)
-    for tier in tiers:
-        if tier >= 0:
-            ends[tier + 1] += 1
-    for tier in range(128):
-        ends[tier + 1] += ends[tier]
-    queue = np.empty(ends[128], np.int64)
-    for candidate in by_score:
-        if tiers[candidate] >= 0:
-            queue[ends[tiers[candidate]]] = candidate
-            ends[tiers[candidate]] += 1
-    return queue
 
 
 @kernel

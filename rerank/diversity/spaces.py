@@ -6,8 +6,8 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from rerank.diversity.compiled import INNER, dot
 from rerank.diversity.features import Features, blended
+from rerank.loops import INNER, dot
 
 # The rest is identity, so that no window is singular.
 SHARED = 0.999

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.compiled import dot, inlined, inner
 from rerank.diversity.spaces import Space, similarity
 from rerank.jit import kernel
+from rerank.loops import dot, inlined, inner
 
 NONE, DPP, MMR, SSD = range(4)
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.compiled import inlined, inner
 from rerank.items import Rows, Words
 from rerank.jit import kernel
+from rerank.loops import inlined, inner
 from rerank.rules.selectors import AUTHOR, CATEGORY, CLAUSE, ITEM, TYPE, Selectors, match
 
 PLACE_RULE = np.dtype(

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.compiled import inlined, inner
-from rerank.items import LEVELS, Rows, Words
+from rerank.items import LEVELS, Items, Rows, Words
+from rerank.jit import kernel
+from rerank.loops import inlined, inner
 
 ITEM, TYPE, CATEGORY, AUTHOR, TAG, ATTRIBUTE = range(6)
 
@@ -20,6 +21,20 @@ class Selectors(NamedTuple):
     values: NDArray[
         np.uint64
     ]  # sorted within each clause; an attribute is its name's token, then its value's
+
+
+def matches(selector: Selectors, slate: Items, history: int = 0) -> NDArray[np.bool_]:
+    """Which of the slate's rows, from `history` on, a selector compiled alone matches."""
+    return matches_of(slate.rows[history:], slate.words, 0, *selector)
+
+
+@kernel
+def matches_of(
+    rows: Rows, words: Words, selector: int, clauses: NDArray[Any], values: NDArray[np.uint64]
+) -> NDArray[np.bool_]:
+    matched = np.empty(len(rows), np.bool_)
+    match(Selectors(clauses, values), selector, rows, words, matched)
+    return matched
 
 
 @inner
@@ -60,4 +75,4 @@ def _among(values: NDArray[np.uint64], value: np.uint64) -> bool:
         half = size >> 1
         low += half * (values[low + half] <= value)
         size -= half
-    return values[low] == value  # type: ignore[no-any-return]
+    return size > 0 and values[low] == value  # type: ignore[no-any-return]

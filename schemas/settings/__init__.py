@@ -8,6 +8,7 @@ from schemas.settings.base import Section
 from schemas.settings.connections import Kafka, Monitoring, Worker
 from schemas.settings.model import Model
 from schemas.settings.ranking import Days, Diversity, Events, Memory, Retention
+from schemas.settings.rules import Rules
 from schemas.settings.tuning import Tuning
 
 TopicKind = Literal["candidates", "events", "items", "feeds", "rewards", "params", "dead-letters"]
@@ -36,6 +37,7 @@ class Ranking(Section):
 
     diversity: Diversity = Diversity()
     retention: Retention = Retention()
+    rules: Rules = Rules()
 
 
 class Settings(Ranking):

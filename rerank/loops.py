@@ -1,4 +1,4 @@
-"""How this package's inner loops are compiled, and the one that they all use."""
+"""How the inner loops of selection and rules are compiled."""
 
 from typing import Any
 
