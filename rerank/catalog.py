@@ -1,12 +1,11 @@
 """Every known item, in arrays, found by the hash of its id."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.hashing import keys, token
+from rerank.hashing import keys
 from rerank.items import CATALOGUED, ROW, Items, Rows, Words, describe, word_count
 from rerank.jit import kernel
 from schemas.messages import Item
@@ -18,7 +17,8 @@ RowNumbers = NDArray[np.int64]
 class Catalog:
     """A row keeps its number until its item is forgotten; a forgotten row is all zeros until it is reused."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind_depth: int = 1) -> None:
+        self.kind_depth = kind_depth
         self.ids: list[str] = []
         self.revision = 0
         self.listeners: list[Callable[[RowNumbers], None]] = []
@@ -38,8 +38,10 @@ class Catalog:
         return find_rows(self.slots, self._rows, item_keys)
 
     def put(self, items: Sequence[Item]) -> None:
+        if not items:
+            return
         latest = list({item.item_id: item for item in items}.values())
-        rows, words = describe(latest)
+        rows, words = describe(latest, self.kind_depth)
         numbers = self.find(np.ascontiguousarray(rows["key"]))
         new = np.flatnonzero(numbers < 0)
         numbers[new] = [self._allocate(latest[i].item_id) for i in new.tolist()]
@@ -49,7 +51,7 @@ class Catalog:
         self._rows[numbers] = rows
         self._words[self._words_used : self._words_used + len(words)] = words
         self._words_used += len(words)
-        _link(self.slots, self._rows, numbers[new])
+        link_rows(self.slots, self._rows, numbers[new])
         self._changed(numbers)
 
     def forget(self, item_id: str) -> None:
@@ -74,7 +76,7 @@ class Catalog:
             grown = np.zeros(2 ** len(self.ids).bit_length(), ROW)
             grown[: len(self._rows)] = self._rows
             self._rows, self.slots = grown, np.full(2 * len(grown), -1, np.int32)
-            _link(self.slots, grown, np.flatnonzero(grown["flags"]))
+            link_rows(self.slots, grown, np.flatnonzero(grown["flags"]))
         if self._words_used + words > len(self._words):
             self._words, self._words_used = _compact(self._rows, self._words, words)
 
@@ -83,11 +85,6 @@ class Catalog:
         self.revision += 1
         for listener in self.listeners:
             listener(numbers)
-
-
-def kind_named(category: Any) -> int:
-    """The code under which rewards and generations know a top category."""
-    return 1 + token(category) % 65535
 
 
 @kernel(inline="always")
@@ -110,7 +107,7 @@ def find_rows(slots: Slots, rows: Rows, item_keys: NDArray[np.uint64]) -> RowNum
 
 
 @kernel
-def _link(slots: Slots, rows: Rows, numbers: RowNumbers) -> None:
+def link_rows(slots: Slots, rows: Rows, numbers: RowNumbers) -> None:
     for number in numbers:
         slot = _home(slots, rows[number]["key"])
         while slots[slot] >= 0:

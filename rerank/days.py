@@ -9,6 +9,14 @@ _EPOCH = datetime(1970, 1, 1)
 _MILLISECOND = timedelta(milliseconds=1)
 _QUARTER_HOUR = 900_000
 _YEAR_9999 = 253_370_764_800_000
+_CLOCK_SKEW = 3_600_000
+
+
+def event_time(ts: int | None, record_timestamp: int) -> int:
+    """A message's own time, unless it has none or claims to be over an hour newer than its record."""
+    if ts is None or 0 < record_timestamp < ts - _CLOCK_SKEW:
+        return min(max(record_timestamp, 0), _YEAR_9999)
+    return min(ts, _YEAR_9999)
 
 
 class Calendar:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.items import LEVELS, Rows, kind_of
+from rerank.items import LEVELS, Rows
 from rerank.jit import kernel
 
 # `hours` counts back from the user's clock. `marks` counts showings since the last click, below INTERACTED.
@@ -22,7 +22,7 @@ Packed = NDArray[Any]
 Indices = NDArray[np.int64]
 
 
-@kernel(inline="always")
+@kernel
 def fingerprint(key: np.uint64) -> np.uint32:
     """Half of a key: with 128 items seen, one candidate in 30 million is taken for one of them."""
     return np.uint32(key >> np.uint64(32))
@@ -43,7 +43,7 @@ def index_of(entries: Packed) -> NDArray[np.int32]:
     return slots
 
 
-@kernel(inline="always")
+@kernel
 def position_in(entries: Packed, slots: NDArray[np.int32], key: np.uint64) -> int:
     item = fingerprint(key)
     slot = item & (len(slots) - 1)
@@ -65,7 +65,7 @@ def aged(exposure: bytes, hours: int, lifetime: int) -> Packed:
 
 
 @kernel
-def with_seen(exposure: bytes, rows: Rows, picks: Indices, hours: int, mark: int, limit: int) -> Packed:
+def with_seen(exposure: bytes, rows: Rows, picks: Indices, mark: int, limit: int) -> Packed:
     """Move the picked rows to the newest end. `mark` is 1 for a showing, 0 for a click, or INTERACTED."""
     seen = np.frombuffer(exposure, SEEN)
     slots = index_of(seen)
@@ -74,12 +74,11 @@ def with_seen(exposure: bytes, rows: Rows, picks: Indices, hours: int, mark: int
     for i in range(len(picks)):
         row, entry = rows[picks[i]], entries[len(seen) + i]
         position = position_in(seen, slots, row["key"])
-        entry["item"], entry["hours"] = fingerprint(row["key"]), hours
+        entry["item"] = fingerprint(row["key"])
         if position >= 0:
             moved[position] = True
             entry["kind"], entry["marks"] = seen[position]["kind"], seen[position]["marks"]
-            entry["hours"] = min(hours, seen[position]["hours"])
-        entry["kind"] = kind_of(row) or entry["kind"]
+        entry["kind"] = row["kind"] or entry["kind"]
         if mark != 1:
             entry["marks"] = entry["marks"] & INTERACTED | mark
         elif entry["marks"] % INTERACTED < INTERACTED - 1:
@@ -103,7 +102,7 @@ def with_shown(window: bytes, rows: Rows, picks: Indices, limit: int) -> Packed:
     return entries[max(0, len(entries) - limit) :]
 
 
-@kernel(inline="always")
+@kernel
 def copy_outline(source: Any, target: Any) -> None:
     """The fields that a SHOWN entry and an item's row share."""
     target["key"], target["author"], target["type"] = source["key"], source["author"], source["type"]
@@ -116,8 +115,8 @@ def kind_seen(exposure: bytes, rows: Rows) -> int:
     """The kind of the one item in `rows`: its own, else the one that it was shown with."""
     for entry in np.frombuffer(exposure, SEEN):
         if entry["item"] == fingerprint(rows[0]["key"]):
-            return kind_of(rows[0]) or int(entry["kind"])
-    return kind_of(rows[0])
+            return int(rows[0]["kind"]) or int(entry["kind"])
+    return int(rows[0]["kind"])
 
 
 def with_hidden(hidden: bytes, key: int, day: int, limit: int) -> bytes:

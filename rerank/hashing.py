@@ -42,7 +42,7 @@ def path_token(levels: Sequence[Any]) -> int:
 
 
 def hash_groups(values: Sequence[Any]) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-    """Hash a scalar, a list's entries, or a table's names and values; group i is `starts[i]:starts[i + 1]`."""
+    """Hash each scalar, list of entries, or table of names and values; `starts` bounds the groups."""
     return _hash_groups(_encode(values), len(values))
 
 

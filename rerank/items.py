@@ -30,6 +30,7 @@ ROW = np.dtype(
         ("attributes", np.uint16),
         ("dimensions", np.uint16),
         ("flags", np.uint16),
+        ("kind", np.uint16),  # see `kind_code`
     ],
     align=True,
 )
@@ -49,7 +50,7 @@ NO_ITEMS = Items(np.zeros(0, ROW), np.zeros(0, np.uint32))
 _GROUPS = 6
 
 
-def describe(items: Sequence["Item"]) -> Items:
+def describe(items: Sequence["Item"], kind_depth: int = 1) -> Items:
     labels: list[Any] = []
     numbers: list[int] = []
     vectors = []
@@ -60,7 +61,7 @@ def describe(items: Sequence["Item"]) -> Items:
         if embedding:
             vectors.append(struct.pack(f"{len(embedding)}d", *embedding))
     packed = struct.pack(f"{len(numbers)}q", *numbers)
-    return Items(*_describe(*hash_groups(labels), packed, b"".join(vectors)))
+    return Items(*_describe(*hash_groups(labels), packed, b"".join(vectors), kind_depth))
 
 
 @kernel(inline="always")
@@ -74,15 +75,14 @@ def embedding_start(row: Any) -> int:
 
 
 @kernel
-def kind_of(row: Any) -> int:
-    """The 16-bit code of an item's top category, else of its type; 0 when it has neither."""
-    token = row["path"][0] if row["path"][0] else row["type"]
+def kind_code(token: int) -> int:
+    """16 bits of the token of an item's category prefix, else of its type; 0 when it has neither."""
     return int(1 + token % 65535) if token else 0
 
 
 @kernel
 def _describe(
-    hashes: NDArray[np.uint64], starts: NDArray[np.int64], packed: bytes, embeddings: bytes
+    hashes: NDArray[np.uint64], starts: NDArray[np.int64], packed: bytes, embeddings: bytes, kind_depth: int
 ) -> tuple[Rows, Words]:
     numbers, values = np.frombuffer(packed, np.int64), np.frombuffer(embeddings, np.float64)
     rows = np.zeros(len(starts) // _GROUPS, ROW)
@@ -100,6 +100,7 @@ def _describe(
                 prefix = extend_path(prefix, to_token(hashes[j]))
                 row["path"][depth] = prefix
                 depth += 1
+        row["kind"] = kind_code(row["path"][min(depth, kind_depth) - 1] if depth else row["type"])
         row["start"] = at
         row["tags"] = _write_sorted(hashes, starts[group + 4], starts[group + 5], 1, words, at)
         at += row["tags"]

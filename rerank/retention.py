@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.exposure import INTERACTED, SEEN
-from rerank.items import Rows, kind_of
+from rerank.items import Rows
 from rerank.jit import kernel
 from schemas.generations import KindRates
 
@@ -53,7 +53,7 @@ def add_retention(
     terms = np.zeros((4, count))
     rate_sum = novelty_sum = rated = described = 0.0
     for i in range(count):
-        kind = kind_of(rows[len(rows) - count + i])
+        kind = int(rows[len(rows) - count + i]["kind"])
         rate = novelty = np.nan
         if kind:
             slot, learnt = _slot(kinds, kind), _find(table, kind)
@@ -102,7 +102,7 @@ def _exposure_by_kind(exposure: bytes) -> tuple[NDArray[np.int32], Floats, Float
     return kinds, sums[0], sums[1], sums[2]
 
 
-@kernel(inline="always")
+@kernel
 def _slot(kinds: NDArray[np.int32], kind: int) -> int:
     slot = kind & (len(kinds) - 1)
     while kinds[slot] and kinds[slot] != kind:
@@ -110,7 +110,7 @@ def _slot(kinds: NDArray[np.int32], kind: int) -> int:
     return slot
 
 
-@kernel(inline="always")
+@kernel
 def _find(table: KindTable, kind: int) -> int:
     low, high = 0, len(table)
     while low < high:

@@ -40,11 +40,12 @@ def screen(
     for i in range(count):
         key = rows[i]["key"]
         misses += not rows[i]["flags"] & CATALOGUED
+        position = position_in(seen, seen_slots, key)
         if rows[i]["flags"] & WITHDRAWN:
             reasons[i] = IS_WITHDRAWN
         elif position_in(hidden, hidden_slots, key) >= 0:
             reasons[i] = USER_HID
-        elif (position := position_in(seen, seen_slots, key)) >= 0:
+        elif position >= 0:
             tiers[i], repeats[i] = ALREADY_SEEN, seen[position]["marks"] % INTERACTED
         slot = np.int64(key & np.uint64(size - 1))
         while kept[slot] and rows[kept[slot] - 1]["key"] != key:
@@ -79,9 +80,8 @@ def standardised(scores: Floats, tiers: Tiers) -> Floats:
     median = _select(work, count, count // 2)
     apart = 0
     for i in range(count):
-        if deviation := abs(work[i] - median):
-            work[apart] = deviation
-            apart += 1
+        work[apart] = abs(work[i] - median)
+        apart += work[apart] > 0
     if not apart:
         return result
     typical = _select(work, apart, (apart - 1) // 2)

@@ -65,7 +65,8 @@ def _overlay(row: Any, row_words: Words, given: Any, given_words: Words, words: 
     source, pool = (given, given_words) if given["dimensions"] else (row, row_words)
     at = _copy(pool, embedding_start(source), int(source["dimensions"]), words, at)
     row["tags"], row["attributes"], row["dimensions"] = tags, attributes, source["dimensions"]
-    if given["path"][0]:
+    if given["path"][0] or (given["type"] and not row["path"][0]):
+        row["kind"] = given["kind"]
         for level in range(LEVELS):
             row["path"][level] = given["path"][level]
     row["author"] = given["author"] or row["author"]

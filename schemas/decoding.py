@@ -15,6 +15,7 @@ from schemas.messages import (
     MAX_CANDIDATES,
     MAX_DIMENSIONS,
     MAX_ID_BYTES,
+    BareRequest,
     Candidate,
     Event,
     Item,
@@ -40,12 +41,18 @@ class BadRecord(ValueError):
         self.served = served  # Only a part was unusable, and the rest of the record took effect.
         super().__init__(f"{cause}: {self.detail}")
 
+    @classmethod
+    def of_parts(cls, parts: list["BadRecord"]) -> "BadRecord":
+        """One report for all the unusable parts of a record."""
+        more = f" (and {len(parts) - 1} more)" if len(parts) > 1 else ""
+        return cls(parts[0].cause, f"left out {parts[0].detail}{more}", served=True)
+
 
 def _bare_request(id_type: Any) -> type[Request]:
     inline = [(name, None, None) for name in Item.__struct_fields__[1:]]
     fields: Any = [("item_id", id_type), *inline, ("score", Number)]
     candidate: Any = msgspec.defstruct("BareCandidate", fields, bases=(Candidate,), kw_only=True)
-    return msgspec.defstruct("BareRequest", [("candidates", list[candidate], [])], bases=(Request,))  # type: ignore[return-value]
+    return msgspec.defstruct("BareRequest", [("candidates", list[candidate], [])], bases=(BareRequest,))  # type: ignore[return-value]
 
 
 # Most lists hold only ids and scores. Types that admit nothing else prove so without a Python loop.
@@ -57,9 +64,11 @@ _DECODERS: dict[type, Decoder[Any]] = {
 }
 
 
-def has_inline_fields(request: Request) -> bool:
-    """False is certain; True means that the candidates must be looked at."""
-    return type(request) is Request
+def decode_return_address(value: bytes | None) -> Request | None:
+    """As much of a refused request as an error reply needs."""
+    with suppress(BadRecord):
+        return _return_address(value)
+    return None
 
 
 def _of_json(
@@ -109,7 +118,7 @@ def decode_item(value: bytes, problems: list[BadRecord] | None = None) -> Item:
     try:
         return _normalise(_DECODERS[Item].decode(value))
     except msgspec.DecodeError:
-        return _salvage_item(json.loads(value), Item, "item", [] if problems is None else problems)
+        return _salvage_item(json.loads(value), Item, "the item", [] if problems is None else problems)
 
 
 @_of_json
@@ -128,6 +137,15 @@ def decode_request(
         compact = msgspec.json.format(request.context, indent=-1)
         request.context = Raw() if compact == b"null" else Raw(compact)
     return request
+
+
+@_of_json
+def _return_address(value: bytes) -> Request | None:
+    fields = json.loads(value)
+    if not isinstance(fields, dict):
+        return None
+    address = {name: fields.get(name) for name in ("request_id", "reply_topic", "reply_partition")}
+    return decode_request(msgspec.json.encode(address))
 
 
 def to_millis(time: int | float | str, field: str) -> int:
@@ -201,10 +219,10 @@ def _salvage_item(
     embedding = fields.pop("embedding", None) if isinstance(fields, dict) else None
     item = _normalise(_redecode(fields, kind), scores_required)
     if isinstance(embedding, list) and len(embedding) > MAX_DIMENSIONS:
-        error = BadRecord("limit", f"`embedding` is past the limit of {MAX_DIMENSIONS:,} dimensions")
+        error = BadRecord("limit", f"it is past the limit of {MAX_DIMENSIONS:,} dimensions")
     else:
-        error = BadRecord("invalid_field", "`embedding` is not a list of finite numbers")
-    problems.append(_unusable(where, error))
+        error = BadRecord("invalid_field", "it is not a list of finite numbers")
+    problems.append(_unusable(f"the embedding of {where}", error))
     return item
 
 

@@ -77,6 +77,10 @@ class Request(Struct, gc=False, omit_defaults=True):
     deadline_ms: Count | None = None
 
 
+class BareRequest(Request):
+    """A request whose candidates are known to carry no item fields, which saves looking for any."""
+
+
 class Event(Struct, gc=False, omit_defaults=True):
     """One click or other feedback."""
 

@@ -6,7 +6,7 @@ REWARD_FORMAT = 1
 
 
 class Opened(Struct, gc=False):
-    """A click. `kind` codes the item's top category (else its type); 0 is unknown."""
+    """A click. `kind` codes the item's category (else its type); 0 is unknown."""
 
     ts: int
     item_id: str

@@ -60,6 +60,8 @@ class Memory(Section):
     """For how long a hidden item stays out of the user's feeds."""
     clicks: int = Field(20, ge=1, le=1000)
     """How many clicks are remembered for recall and the model."""
+    kind_depth: int = Field(1, ge=1, le=4)
+    """How many levels of the category path make a kind of content, for the retention features."""
     idle_days: int = Field(30, ge=11, le=3650)
     """After this long without a record, all but a user's hidden items are forgotten."""
     retry_seconds: int = Field(600, ge=1, le=86_400)

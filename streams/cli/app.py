@@ -9,10 +9,13 @@ from streams.errors import UserError
 
 # Each names a module of this package, which holds a function or a group of the same name.
 COMMANDS = (
+    "replay",
     "config",
     "local",
     "record",
     "publish",
+    "embed",
+    "train",
 )  # fmt: skip
 
 

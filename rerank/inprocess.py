@@ -1,0 +1,135 @@
+"""The engine with its users in memory: messages in, feeds out, and no server."""
+
+import warnings
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from rerank.engine import step
+from rerank.ranking import Ranked
+from rerank.rewards import reward_of
+from rerank.state import User
+from rerank.world import World
+from schemas.decoding import BadRecord
+from schemas.generations import Params
+from schemas.messages import Event, Feed, Item, Record, Request
+from schemas.rewards import Reward
+from schemas.settings import Settings
+
+Message = Mapping[str, Any] | Struct | bytes | str
+_ANONYMOUS_KEPT = 100_000
+
+
+class Result(Struct):
+    feed: Feed | None = None
+    rewards: list[Reward] = []
+    ranked: Ranked | None = None
+    """How the feed was made; None for a repeat."""
+    problem: BadRecord | None = None
+    """The parts of the record that were left out."""
+    ignored: str | None = None
+
+
+class Engine:
+    """Gives the feeds that a worker would. A message that a worker would refuse raises `ValueError`."""
+
+    def __init__(self, settings: Settings | Mapping[str, Any] | None = None) -> None:
+        self.world = World(Settings.model_validate(settings or {}))
+        self.users: defaultdict[str, User] = defaultdict(User)
+        self._anonymous: OrderedDict[str, User] = OrderedDict()
+        self._time = 0
+
+    def add_items(self, items: Iterable[Message]) -> None:
+        """Add or replace catalog entries. The good ones are kept even if a bad one raises."""
+        self._apply("items", items)
+
+    def forget_item(self, item_id: str | int) -> None:
+        self.world.catalog.forget(str(item_id))
+
+    def apply_params(self, params: Params | Message) -> None:
+        self._apply("params", [params])
+
+    def rank(self, request: Message) -> dict[str, Any]:
+        """The feed for a candidate list. One without `ts` takes the time of the message before it."""
+        result = self._process_strictly("candidates", request)
+        feed: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(result.feed))
+        return feed
+
+    def observe(self, event: Message) -> None:
+        self._process_strictly("events", event)
+
+    def process(self, kind: str, record: Record) -> Result:
+        """One record of `candidates` or `events`. Raises `BadRecord` if none of it can be used."""
+        if kind == "events":
+            return self.handle(self.world.read_event(record.value), record.timestamp)
+        problems: list[BadRecord] = []
+        result = self.handle(self.world.read_request(record.value, problems), record.timestamp)
+        result.problem = BadRecord.of_parts(problems) if problems else None
+        return result
+
+    def handle(self, message: Request | Event, record_timestamp: int | None = None) -> Result:
+        """One message that is already decoded."""
+        if record_timestamp is None:
+            record_timestamp = self._time if message.ts is None else message.ts
+        self._time = record_timestamp
+        if isinstance(message, Event) and (reason := self.world.why_ignored(message)):
+            return Result(ignored=reason)
+        user_id = message.user_id
+        user = self._anonymous_user(str(message.request_id)) if user_id is None else self.users[user_id]
+        outcome = step(self.world, user, message, record_timestamp)
+        self.world.learn((outcome,))
+        return Result(outcome.feed, [reward_of(str(user_id), t) for t in outcome.tallies], outcome.ranked)
+
+    def _process_strictly(self, kind: str, message: Message) -> Result:
+        problems: list[BadRecord] = []
+        value = _as_json(message)
+        decoded = (
+            self.world.read_event(value) if kind == "events" else self.world.read_request(value, problems)
+        )
+        for problem in problems:
+            warnings.warn(f"left out {problem.detail}", stacklevel=3)
+        return self.handle(decoded)
+
+    def _apply(self, kind: str, messages: Iterable[Message]) -> None:
+        records = (Record(kind, 0, i, 0, None, _as_json(message)) for i, message in enumerate(messages))
+        for record, problem in self.world.apply(kind, records):
+            raise BadRecord(problem.cause, f"message {record.offset}: {problem.detail}")
+
+    def _anonymous_user(self, request_id: str) -> User:
+        oldest = self._time - self.world.memory.retry_seconds * 1000
+        while self._anonymous and (
+            next(iter(self._anonymous.values())).clock < oldest or len(self._anonymous) > _ANONYMOUS_KEPT
+        ):
+            self._anonymous.popitem(last=False)
+        return self._anonymous.setdefault(request_id, User())
+
+
+def warm_up(settings: Settings, model: Any = None) -> None:
+    """Compile, or load from the cache, every kernel that these settings can reach."""
+    engine = Engine(settings)
+    engine.world.model = model
+    fields = {"category": ["a", "b"], "tags": ["c"], "attributes": {"d": "e"}, "embedding": [1.0, 0.0]}
+    engine.add_items([Item("known", author="f"), {"item_id": "gone", **fields}])
+    engine.forget_item("gone")
+    for hour, profile in enumerate([*engine.world.profiles] * 2, 500_000):
+        for name, inline in (("bare", {}), ("inline", fields)):
+            candidates = [{"item_id": "known", "score": 1}, {"item_id": "new", "score": 0, **inline}]
+            request = {"request_id": name, "user_id": "u", "ts": hour * 3600, "candidates": candidates}
+            engine.rank(request | {"profile": profile, "explain": bool(inline)})
+        engine.observe({"event_id": hour, "user_id": "u", "item_id": "known", "type": "click"})
+
+
+def _as_json(message: Message) -> bytes:
+    if isinstance(message, bytes | str):
+        return message.encode() if isinstance(message, str) else message
+    return msgspec.json.encode(message, enc_hook=_plain)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy arrays and scalars, as notebooks have them."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise BadRecord("invalid_field", f"a {type(value).__name__} has no JSON form")

@@ -1,0 +1,143 @@
+"""Reward totals. Each is a sum, a minimum, a maximum or a union, so the order of records does not matter."""
+
+from bisect import bisect_left, bisect_right
+from operator import attrgetter
+
+from rerank.state import VISIT_GAP, Tally, User
+from schemas.rewards import REWARD_FORMAT, Opened, Reward
+from schemas.settings import DEFAULT_PROFILE
+
+_PRIOR_DAYS = 7
+_REMEMBERED_DAYS = 32
+_MAX_KINDS = 64
+
+
+class Ledger:
+    """Writes one record into a user's tallies. `changed` ends up holding those to publish."""
+
+    __slots__ = ("_day", "_time", "_user", "changed", "late")
+
+    def __init__(self, user: User, time: int, day: int, lateness_days: int) -> None:
+        self._user, self._time, self._day = user, time, day
+        self.changed: list[Tally] = []
+        self.late = day < user.newest_day - lateness_days and bool(user.tallies)
+        if self.late:
+            newest = max(user.tallies, key=lambda tally: tally.day)
+            newest.late += 1
+            self._touch(newest)
+        elif day != user.newest_day or not user.visited_days & 1:
+            self._mark_visited(lateness_days)
+
+    def for_list(self, profile: str) -> Tally:
+        """The tally that a list under this profile adds to. That of a late record is never published."""
+        today = self._today()
+        for tally in today:
+            if tally.profile == profile:
+                return self._visit(tally)
+        if len(today) == 1 and not today[0].lists:
+            # Events that were read before their list had to guess the profile. Take the guess back.
+            self._touch(Tally(self._day, today[0].profile))
+            today[0].profile = profile
+            return self._visit(today[0])
+        return self._visit(self._open(profile))
+
+    def for_event(self, profile: str | None) -> Tally:
+        """That of the event's own list where its profile is known, else of the day's latest activity."""
+        today = self._today() or [self._open(DEFAULT_PROFILE)]
+        if len(today) > 1:
+            today.sort(key=lambda tally: (tally.profile != profile, -tally.visits[-1]))
+        return self._visit(today[0])
+
+    def _today(self) -> list[Tally]:
+        return [tally for tally in self._user.tallies if tally.day == self._day]
+
+    def _open(self, profile: str) -> Tally:
+        tally = Tally(self._day, profile)
+        if not self.late:
+            tally.returned, tally.prior_days = self._around(self._day)
+            self._user.tallies.append(tally)
+        return tally
+
+    def _visit(self, tally: Tally) -> Tally:
+        """Add this moment, joining the visits on either side of it if it closes the gap."""
+        edges, time = tally.visits, self._time
+        low = bisect_right(edges, time - VISIT_GAP) & ~1
+        high = (bisect_left(edges, time + VISIT_GAP) + 1) & ~1
+        edges[low:high] = (min(edges[low], time), max(edges[high - 1], time)) if low < high else (time, time)
+        if not self.late:
+            self._touch(tally)
+        return tally
+
+    def _mark_visited(self, lateness_days: int) -> None:
+        user = self._user
+        if self._day > user.newest_day or not user.tallies:
+            shift = min(abs(self._day - user.newest_day), _REMEMBERED_DAYS)
+            user.visited_days = (user.visited_days << shift) % 2**_REMEMBERED_DAYS
+            user.newest_day = self._day
+            # One day more than can still be counted, since its return can still arrive.
+            user.tallies = [tally for tally in user.tallies if tally.day >= self._day - lateness_days - 1]
+        user.visited_days |= 1 << (user.newest_day - self._day)
+        for tally in user.tallies:
+            if (around := self._around(tally.day)) != (tally.returned, tally.prior_days):
+                tally.returned, tally.prior_days = around
+                self._touch(tally)
+
+    def _around(self, day: int) -> tuple[bool, int]:
+        visited, back = self._user.visited_days, self._user.newest_day - day
+        return bool(visited << 1 >> back & 1), (visited >> (back + 1) & (2**_PRIOR_DAYS - 1)).bit_count()
+
+    def _touch(self, tally: Tally) -> None:
+        # Following the clock keeps versions rising even after the user's value has expired.
+        tally.version = self._user.reward_version = max(self._user.reward_version + 1, self._time)
+        if not any(tally is other for other in self.changed):
+            self.changed.append(tally)
+
+
+def count_click(tally: Tally, time: int, item_id: str, kind: int) -> None:
+    opened = (time, item_id, kind)
+    tally.clicks += 1
+    tally.first = min(tally.first or opened, opened)
+    tally.last = max(tally.last or opened, opened)
+    _count_kind(tally, kind, 1, 0)
+
+
+def count_interaction(tally: Tally, kind: int) -> None:
+    tally.interactions += 1
+    _count_kind(tally, kind, 0, 1)
+
+
+def _count_kind(tally: Tally, kind: int, clicks: int, interactions: int) -> None:
+    if kind in tally.kinds or len(tally.kinds) < _MAX_KINDS:
+        before = tally.kinds.get(kind, (0, 0))
+        tally.kinds[kind] = before[0] + clicks, before[1] + interactions
+
+
+def newest(tallies: list[Tally]) -> list[Tally]:
+    if len(tallies) < 2:
+        return tallies
+    by_version = sorted(tallies, key=attrgetter("version"))
+    return list({(tally.day, tally.profile): tally for tally in by_version}.values())
+
+
+def reward_of(user_id: str, tally: Tally) -> Reward:
+    return Reward(
+        REWARD_FORMAT,
+        user_id,
+        tally.day,
+        tally.profile,
+        tally.version,
+        tally.visits[-1] if tally.visits else 0,
+        tally.generation,
+        tally.arm,
+        tally.lists,
+        tally.impressions,
+        tally.clicks,
+        tally.interactions,
+        len(tally.visits) // 2,
+        tally.late,
+        tally.returned,
+        tally.prior_days,
+        Opened(*tally.first) if tally.first else None,
+        Opened(*tally.last) if tally.last else None,
+        tally.kinds.copy(),
+    )

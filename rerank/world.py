@@ -1,0 +1,75 @@
+"""All that the engine knows besides the user: settings, catalog, generations and model."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rerank.catalog import Catalog
+from rerank.days import Calendar
+from rerank.profiles import Profile, compile_profiles
+from rerank.tuning.schedule import Schedule
+from schemas.decoding import BadRecord, decode_event, decode_item, decode_request
+from schemas.messages import EVENT_TYPES, Event, Item, Record, Request
+from schemas.settings import DEFAULT_PROFILE, PASSTHROUGH_PROFILE, Settings
+
+if TYPE_CHECKING:
+    from rerank.engine import Outcome
+
+
+class World:
+    """`rerank.engine.step` only reads it. Whoever feeds the engine changes it between steps."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.memory = settings.memory
+        self.profiles = compile_profiles(settings)
+        self.span = max(profile.span for profile in self.profiles.values())
+        self.calendar = Calendar(settings.days)
+        self.catalog = Catalog(settings.memory.kind_depth)
+        self.schedule = Schedule()
+        self.model: Any = None
+
+    def apply(self, kind: str, records: Iterable[Record]) -> list[tuple[Record, BadRecord]]:
+        """Take records of `items` or `params`, and return those that were bad in whole or in part."""
+        bad: list[tuple[Record, BadRecord]] = []
+        items: list[Item] = []
+        for record in records:
+            problems: list[BadRecord] = []
+            try:
+                if kind == "params":
+                    self.schedule.apply_record(record.key, record.value)
+                elif record.value is None and record.key:
+                    self.catalog.put(items)
+                    items.clear()
+                    self.catalog.forget(record.key.decode(errors="replace"))
+                else:
+                    items.append(decode_item(record.value, problems))
+            except BadRecord as problem:
+                bad.append((record, problem))
+            else:
+                if problems:
+                    bad.append((record, BadRecord.of_parts(problems)))
+        self.catalog.put(items)
+        return bad
+
+    def learn(self, outcomes: Sequence["Outcome"]) -> None:
+        """Take note of feeds that were really served."""
+
+    def read_request(self, value: bytes | None, problems: list[BadRecord]) -> Request:
+        """A request that `step` can serve, or `BadRecord`."""
+        request = decode_request(value, problems, scores_required=self.model is None)
+        if (request.profile or DEFAULT_PROFILE) not in self.profiles:
+            raise BadRecord("unknown_profile", f"there is no profile {request.profile!r}")
+        if request.candidates is None:
+            raise BadRecord("invalid_field", "Object missing required field `candidates`")
+        return request
+
+    read_event = staticmethod(decode_event)
+
+    def profile_for(self, request: Request) -> Profile:
+        name = PASSTHROUGH_PROFILE if self.schedule.passthrough else request.profile
+        return self.profiles[name or DEFAULT_PROFILE]
+
+    def why_ignored(self, event: Event) -> str | None:
+        if self.settings.events.is_foreign(event.domain):
+            return "foreign_event"
+        return None if self.settings.events.meaning(event.type) in EVENT_TYPES else "unknown_event"

@@ -1,0 +1,47 @@
+"""`feedloom replay`."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streams.cli.options import Config, Files, Set
+from streams.errors import UserError
+
+Rewards = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the rewards, as JSON Lines.")]
+
+
+def replay(files: Files, file: Config = None, assignments: Set = None, rewards: Rewards = None) -> None:
+    """Run recordings through the engine. Feeds go to standard output as JSON Lines."""
+    import msgspec
+
+    from rerank.inprocess import Engine
+    from streams.config import load_settings
+    from streams.recordings import BadLines, read
+    from streams.replay import results
+
+    settings = load_settings(file, assignments)
+    engine, bad = Engine(settings), BadLines()
+    encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
+    unknown = 0
+    with ExitStack() as stack:
+        try:
+            rewards_file = stack.enter_context(rewards.open("wb")) if rewards else None
+        except OSError as error:
+            raise UserError(f"cannot write {rewards}: {error.strerror}") from None
+        for entry, result in results(engine, read(files, settings, bad, doing="Replaying"), bad):
+            if result.feed:
+                write(encode(result.feed) + b"\n")
+            if rewards_file:
+                rewards_file.writelines(encode(reward) + b"\n" for reward in result.rewards)
+            if result.ignored == "unknown_event":
+                unknown += 1
+                if unknown == 1:
+                    name = engine.world.read_event(entry.record.value).type
+                    print(f"{entry.file}:{entry.line}: ignoring the event type {name!r}", file=sys.stderr)
+    if unknown:
+        print(f"Events of unknown types: {unknown:,}. The setting events.types maps them.", file=sys.stderr)
+    sys.stdout.flush()
+    bad.raise_if_any()
