@@ -2,11 +2,13 @@
 
 import zlib
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
 from rerank import repeats
 from rerank.days import event_time
+from rerank.explain import explain
 from rerank.exposure import INTERACTED, Indices, kind_seen, with_hidden, with_seen, with_shown
 from rerank.hashing import key, keys
 from rerank.items import Rows
@@ -42,7 +44,7 @@ def step(world: World, user: User, message: Request | Event, record_timestamp: i
 
 
 def _serve(world: World, user: User, request: Request, now: int) -> Outcome:
-    item_keys = keys_of(request.candidates or ())
+    item_keys = keys_of(request.candidates or [])
     request_key, digest = key(request.request_id), zlib.crc32(item_keys.data)
     ts = now if request.ts is None else request.ts
     if page := repeats.earlier_page(user, request_key, digest, ts, world.memory):
@@ -53,22 +55,11 @@ def _serve(world: World, user: User, request: Request, now: int) -> Outcome:
     tally = ledger.for_list(profile.name)
     ranked = rank(world, user, request, item_keys, profile, _treatment(world, profile, request, tally), now)
 
-    picks = ranked.picks.tolist()
-    ids, scores = repeats.columns([ranked.candidates[i] for i in picks])
-    explanation = b""
-    page = Page(
-        request_key,
-        ts,
-        digest,
-        repeats.pack_picks(picks, len(item_keys)),
-        profile.hash,
-        None if profile.name == DEFAULT_PROFILE else profile.name,
-        tally.generation,
-        tally.arm,
-        repeats.pack_copy(ids, scores, explanation),
-    )
+    name = None if profile.name == DEFAULT_PROFILE else profile.name
+    page = Page(request_key, ts, digest, profile.hash, name, tally.generation, tally.arm)
+    explanation = msgspec.json.encode(explain(ranked, world.catalog, now)) if request.explain else b""
+    feed = repeats.fill(page, request, ranked, explanation)
     repeats.keep_page(user, page, now, world.memory)
-    feed = repeats.feed_of(request, page, ids, scores, explanation)
     if request.user_id is None:
         user.tallies = []
         return Outcome(feed, page, ranked=ranked)

@@ -3,7 +3,7 @@
 import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +18,9 @@ from schemas.generations import Params
 from schemas.messages import Event, Feed, Item, Record, Request
 from schemas.rewards import Reward
 from schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from rerank.learning.ranking.model import RankingModel
 
 Message = Mapping[str, Any] | Struct | bytes | str
 _ANONYMOUS_KEPT = 100_000
@@ -36,8 +39,14 @@ class Result(Struct):
 class Engine:
     """Gives the feeds that a worker would. A message that a worker would refuse raises `ValueError`."""
 
-    def __init__(self, settings: Settings | Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, settings: Settings | Mapping[str, Any] | None = None, model: "RankingModel | None" = None
+    ) -> None:
+        """`model` comes from `streams.models.load`: this class reads no file."""
         self.world = World(Settings.model_validate(settings or {}))
+        if self.world.settings.model.path and not model:
+            raise ValueError("the settings name a model: pass model=streams.models.load(path)")
+        self.world.model = model
         self.users: defaultdict[str, User] = defaultdict(User)
         self._anonymous: OrderedDict[str, User] = OrderedDict()
         self._time = 0
@@ -107,18 +116,19 @@ class Engine:
         return self._anonymous.setdefault(request_id, User())
 
 
-def warm_up(settings: Settings, model: Any = None) -> None:
+def warm_up(settings: Settings, model: "RankingModel | None" = None) -> None:
     """Compile, or load from the cache, every kernel that these settings can reach."""
-    engine = Engine(settings)
-    engine.world.model = model
+    engine = Engine(settings, model)
     fields = {"category": ["a", "b"], "tags": ["c"], "attributes": {"d": "e"}, "embedding": [1.0, 0.0]}
     engine.add_items([Item("known", author="f"), {"item_id": "gone", **fields}])
     engine.forget_item("gone")
     for hour, profile in enumerate([*engine.world.profiles] * 2, 500_000):
+        pool = settings.profiles.get(profile, settings).rules.buckets.pool or 0
         for name, inline in (("bare", {}), ("inline", fields)):
             candidates = [{"item_id": "known", "score": 1}, {"item_id": "new", "score": 0, **inline}]
+            candidates += [{"item_id": str(number), "score": 0} for number in range(pool)]
             request = {"request_id": name, "user_id": "u", "ts": hour * 3600, "candidates": candidates}
-            engine.rank(request | {"profile": profile, "explain": bool(inline)})
+            engine.rank(request | {"profile": profile, "k": 2, "explain": bool(inline)})
         engine.observe({"event_id": hour, "user_id": "u", "item_id": "known", "type": "click"})
 
 

@@ -4,6 +4,8 @@ import json
 import zlib
 
 from rerank.diversity.slate import METHODS, blend_of
+from rerank.rules.book import compile_rules
+from rerank.share import ShareController
 from schemas.generations import Weights
 from schemas.settings import DEFAULT_PROFILE, PASSTHROUGH_PROFILE, Ranking, Settings
 
@@ -19,14 +21,19 @@ class Profile:
         self.window = diversity.window
         self.blend = blend_of(**diversity.similarity.model_dump())
         self.weights = Weights(theta=diversity.theta, **ranking.retention.model_dump())
-        self.span = diversity.window
+        self.rules = compile_rules(ranking.rules)
+        target = None if self.passthrough else ranking.value_share.target
+        self.share = None if target is None else ShareController(target, ranking.value_share)
+        self.span = max(diversity.window, self.rules.span)
         """How many shown items it looks back on."""
 
 
-def compile_profiles(settings: Settings) -> dict[str, Profile]:
+def compile_profiles(settings: Settings, passthrough: bool = False) -> dict[str, Profile]:
+    """With `passthrough`, each profile's stand-in, which keeps nothing of it but its blocks."""
     rankings: dict[str, Ranking] = {DEFAULT_PROFILE: settings, PASSTHROUGH_PROFILE: settings}
     return {
-        name: Profile(name, ranking, settings) for name, ranking in (rankings | settings.profiles).items()
+        name: Profile(PASSTHROUGH_PROFILE if passthrough else name, ranking, settings)
+        for name, ranking in (rankings | settings.profiles).items()
     }
 
 

@@ -1,100 +1,150 @@
 """One request, from its candidates to its picks."""
 
 import struct
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rerank.diversity.slate import diversify
-from rerank.exposure import SHOWN
+from rerank.diversity.slate import Selection, diversify
+from rerank.exposure import SHOWN, Indices
 from rerank.hashing import keys
 from rerank.items import NO_ITEMS, Items, describe
 from rerank.profiles import Profile
-from rerank.retention import Floats, add_retention
+from rerank.retention import Floats, KindTable, add_retention
+from rerank.rules.placement import Placement
 from rerank.scoring import Tiers, screen, standardised
 from rerank.slate import Keys, gather
 from rerank.state import User
 from rerank.tuning.schedule import Treatment
 from rerank.world import World
+from schemas.decoding import decode_context
+from schemas.generations import Weights
 from schemas.messages import BareRequest, Candidate, Request
 
 DEFAULT_K = 10
-_NOTHING: Floats = np.zeros(0)
+_NOTHING: NDArray[Any] = np.zeros(0)
 
 
 class Ranked(Struct):
-    """The picks, and enough of how they were made to explain and measure them."""
+    """What each stage made of a request. Arrays run over the candidates; from `picks` on, over places."""
 
+    profile: Profile
+    weights: Weights
+    k: int
     candidates: list[Candidate]
     slate: Items
     history: int
     given: Floats
-    """The scores that the feed reports."""
+    """The click scores: the caller's, or the model's."""
     tiers: Tiers
     reasons: Tiers
+    repeats: Indices
     catalog_misses: int
-    picks: NDArray[np.int64]
     scores: Floats = _NOTHING
     retention: Floats = _NOTHING
+    is_value: NDArray[np.bool_] = _NOTHING
+    picks: Indices = _NOTHING
     penalties: Floats = _NOTHING
-    violations: NDArray[np.uint32] = np.zeros(0, np.uint32)
+    violations: NDArray[np.uint32] = _NOTHING
 
 
 def rank(
     world: World, user: User, request: Request, item_keys: Keys, profile: Profile, tuned: Treatment, now: int
 ) -> Ranked:
+    ranked = _screened(world, user, request, item_keys, profile, tuned.weights or profile.weights)
+    slate, tiers, rules = ranked.slate, ranked.tiers, profile.rules
+    rules.block(slate, tiers)
+    if profile.passthrough:
+        ranked.picks = np.flatnonzero(tiers >= 0)[: ranked.k]
+        return ranked
+    rules.thin(slate, np.nan_to_num(ranked.given) if world.model else ranked.given, tiers, ranked.k)
+    rates = _interaction_rates(ranked.candidates)
+    if world.model:
+        ranked.given, rates = _predict(world, user, request, ranked, rates, now)
+    ranked.scores = standardised(ranked.given, tiers)
+    ranked.retention = _add_retention(ranked, user, rates, tuned.table)
+    rules.adjust(slate, ranked.scores, ranked.repeats, now)
+    if profile.share:
+        ranked.is_value = profile.share.matches(slate, ranked.history)
+        ranked.scores += profile.share.boost * ranked.is_value
+    ranked.picks, ranked.penalties, ranked.violations = select(ranked, rules.placement)
+    return ranked
+
+
+def select(ranked: Ranked, placement: Placement) -> Selection:
+    profile = ranked.profile
+    return diversify(
+        ranked.slate,
+        ranked.history,
+        ranked.scores,
+        ranked.tiers,
+        ranked.k,
+        profile.method,
+        ranked.weights.theta,
+        profile.window,
+        profile.blend,
+        placement,
+    )
+
+
+def keys_of(candidates: list[Candidate]) -> Keys:
+    return keys([candidate.item_id for candidate in candidates])
+
+
+def _screened(
+    world: World, user: User, request: Request, item_keys: Keys, profile: Profile, weights: Weights
+) -> Ranked:
     candidates = request.candidates or []
-    k = min(DEFAULT_K if request.k is None else request.k, len(candidates))
     inline = NO_ITEMS if isinstance(request, BareRequest) else describe(candidates, world.catalog.kind_depth)
     slate, history = gather(world.catalog, item_keys, user.shown, inline), len(user.shown) // SHOWN.itemsize
     given = _floats([candidate.score for candidate in candidates])
-    tiers, reasons, repeats, misses = screen(slate.rows, given, user.seen, user.hidden)
-    if profile.passthrough:
-        return Ranked(
-            candidates, slate, history, given, tiers, reasons, misses, np.flatnonzero(tiers >= 0)[:k]
-        )
+    k = min(DEFAULT_K if request.k is None else request.k, len(candidates))
+    screened = screen(slate.rows, given, user.seen, user.hidden)
+    return Ranked(profile, weights, k, candidates, slate, history, given, *screened)
 
-    weights = tuned.weights or profile.weights
-    scores = standardised(given, tiers)
-    rates = [candidate.interaction for candidate in candidates]
-    predicted = _NOTHING if rates.count(None) == len(rates) else _floats(rates)
-    gated = (
+
+def _predict(
+    world: World, user: User, request: Request, ranked: Ranked, rates: Floats, now: int
+) -> tuple[Floats, Floats]:
+    assert world.model
+    eligible = np.flatnonzero(ranked.tiers >= 0)
+    predicted = np.full((2, len(ranked.given)), np.nan)
+    predicted[:, eligible] = world.model.predict(
+        Items(ranked.slate.rows[eligible + ranked.history], ranked.slate.words),
+        0,
+        gather(world.catalog, user.clicked_keys()),
+        request.user_id,
+        now,
+        decode_context(request),
+        ranked.given[eligible],
+        rates[eligible] if len(rates) else predicted[1, eligible],
+    )
+    return np.nan_to_num(predicted[0]), predicted[1]
+
+
+def _add_retention(ranked: Ranked, user: User, rates: Floats, table: KindTable) -> Floats:
+    weights = ranked.weights
+    in_force = (
         weights.interaction,
         0.0 if user.visit_opened else weights.first_visit,
-        weights.last_visit * user.nearness_to_leaving(k),
+        weights.last_visit * user.nearness_to_leaving(ranked.k),
         weights.novelty,
     )
-    retention = add_retention(scores, slate.rows, predicted, user.seen, tuned.table, gated)
-    picks, penalties, violations = diversify(
-        slate, history, scores, tiers, k, profile.method, weights.theta, profile.window, profile.blend
-    )
-    return Ranked(
-        candidates,
-        slate,
-        history,
-        given,
-        tiers,
-        reasons,
-        misses,
-        picks,
-        scores,
-        retention,
-        penalties,
-        violations,
-    )
+    return add_retention(ranked.scores, ranked.slate.rows, rates, user.seen, table, in_force)
 
 
-def keys_of(candidates: Sequence[Candidate]) -> Keys:
-    return keys([candidate.item_id for candidate in candidates])
+def _interaction_rates(candidates: list[Candidate]) -> Floats:
+    rates = [candidate.interaction for candidate in candidates]
+    return _NOTHING if rates.count(None) == len(rates) else _floats(rates)
 
 
 def _floats(values: list[float | None]) -> Floats:
     """NaN for None."""
     array = np.empty(len(values))
     try:
-        struct.pack_into(f"{len(values)}d", array, 0, *values)  # Three times as fast as NumPy's own way.
+        struct.pack_into(f"{len(values)}d", array.data, 0, *values)  # Quicker than NumPy's own way.
     except struct.error:
         array[:] = values
     return array

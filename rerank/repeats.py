@@ -7,12 +7,12 @@ read ahead of the other changes nothing.
 import struct
 import zlib
 from array import array
-from collections.abc import Sequence
 from itertools import count
 
 import msgspec
 
 from rerank.hashing import key
+from rerank.ranking import Ranked
 from rerank.state import Page, User
 from schemas.messages import Candidate, Feed, FeedItem, Request
 from schemas.settings import DEFAULT_PROFILE
@@ -21,15 +21,20 @@ from schemas.settings.ranking import Memory
 _EVENT = struct.Struct("<6sI")  # Part of the id's key, and the time in seconds.
 _COPIES_BYTES = 128 * 1024
 _pack = msgspec.msgpack.Encoder().encode
-_unpack = msgspec.msgpack.Decoder(tuple[list[str], list[float], bytes]).decode
+_unpack = msgspec.msgpack.Decoder(tuple[list[str], list[float | None], bytes]).decode
 
 
-def pack_picks(picks: list[int], candidates: int) -> bytes:
-    return bytes(picks) if candidates <= 256 else array("H", picks).tobytes()
-
-
-def pack_copy(ids: list[str], scores: Sequence[float], explanation: bytes) -> bytes:
-    return _pack((ids, scores, explanation and zlib.compress(explanation)))
+def fill(page: Page, request: Request, ranked: Ranked, explanation: bytes) -> Feed:
+    """Write the picks on a new page, and return its feed."""
+    picks, sent = ranked.picks.tolist(), request.candidates or []
+    ids, scores = _columns([ranked.candidates[i] for i in picks])
+    if None in scores:
+        predicted = ranked.given[ranked.picks].tolist()
+        scores = [other if own is None else own for own, other in zip(scores, predicted, strict=True)]
+    elif ranked.candidates is sent and not explanation:
+        page.picks = bytes(picks) if len(sent) <= 256 else array("H", picks).tobytes()
+    page.copy = _pack((ids, scores, explanation and zlib.compress(explanation)))
+    return _feed(request, page, ids, scores, explanation)
 
 
 def slim(page: Page) -> Page:
@@ -40,17 +45,19 @@ def slim(page: Page) -> Page:
 def render(request: Request, page: Page) -> Feed:
     if page.copy is not None:
         ids, scores, explanation = _unpack(page.copy)
-        return feed_of(request, page, ids, scores, explanation and zlib.decompress(explanation))
+        return _feed(request, page, ids, scores, explanation and zlib.decompress(explanation))
     candidates, packed = request.candidates or [], page.picks or b""
     picked = [candidates[i] for i in (packed if len(candidates) <= 256 else array("H", packed))]
-    return feed_of(request, page, *columns(picked), b"")
+    return _feed(request, page, *_columns(picked), b"")
 
 
-def columns(picked: list[Candidate]) -> tuple[list[str], list[float]]:
-    return [candidate.item_id for candidate in picked], [candidate.score for candidate in picked]  # type: ignore[misc]
+def _columns(picked: list[Candidate]) -> tuple[list[str], list[float | None]]:
+    return [candidate.item_id for candidate in picked], [candidate.score for candidate in picked]
 
 
-def feed_of(request: Request, page: Page, ids: list[str], scores: list[float], explanation: bytes) -> Feed:
+def _feed(
+    request: Request, page: Page, ids: list[str], scores: list[float | None], explanation: bytes
+) -> Feed:
     feed = Feed(
         request.request_id,
         request.user_id,

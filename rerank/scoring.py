@@ -52,7 +52,7 @@ def screen(
             slot = (slot + 1) & (size - 1)
         twin = kept[slot] - 1
         # One withdrawn copy withdraws the item, so it wins over every other copy.
-        if twin >= 0 and (reasons[twin] or (not reasons[i] and scores[twin] >= scores[i])):
+        if twin >= 0 and (reasons[twin] or not (reasons[i] or scores[i] > scores[twin])):
             reasons[i] = reasons[i] or DUPLICATE
         else:
             kept[slot] = i + 1

@@ -1,6 +1,8 @@
 """All that is remembered about one user. These layouts are a stored format: add fields only at the end."""
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from rerank.exposure import aged, hidden_since
 from schemas.settings.ranking import Memory
@@ -20,14 +22,14 @@ class Page(Struct, array_like=True):
     ts: int
     digest: int
     """Of the candidates' ids, in order."""
-    picks: bytes | None
-    """Positions in the request; None when the request alone does not hold the feed."""
     settings: int
     profile: str | None
     """None stands for the default profile."""
     generation: int | None
     arm: int | None
-    copy: bytes | None
+    picks: bytes | None = None
+    """Positions in the request; None when the request alone does not hold the feed."""
+    copy: bytes | None = None
     """The ids, scores and explanation."""
 
 
@@ -89,6 +91,9 @@ class User(Struct, array_like=True):
         if self.hidden and time // DAY > self.clock // DAY:
             self.hidden = hidden_since(self.hidden, time // DAY - memory.hidden_days)
         self.clock = time
+
+    def clicked_keys(self) -> NDArray[np.uint64]:
+        return np.frombuffer(self.clicks, np.uint64).copy()
 
     def is_this_visit(self, time: int) -> bool:
         """False for an event that was read so late that its visit is over."""

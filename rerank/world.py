@@ -1,7 +1,7 @@
 """All that the engine knows besides the user: settings, catalog, generations and model."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rerank.catalog import Catalog
 from rerank.days import Calendar
@@ -9,10 +9,11 @@ from rerank.profiles import Profile, compile_profiles
 from rerank.tuning.schedule import Schedule
 from schemas.decoding import BadRecord, decode_event, decode_item, decode_request
 from schemas.messages import EVENT_TYPES, Event, Item, Record, Request
-from schemas.settings import DEFAULT_PROFILE, PASSTHROUGH_PROFILE, Settings
+from schemas.settings import DEFAULT_PROFILE, Settings
 
 if TYPE_CHECKING:
     from rerank.engine import Outcome
+    from rerank.learning.ranking.model import RankingModel
 
 
 class World:
@@ -22,11 +23,12 @@ class World:
         self.settings = settings
         self.memory = settings.memory
         self.profiles = compile_profiles(settings)
+        self._stand_ins = compile_profiles(settings, passthrough=True)
         self.span = max(profile.span for profile in self.profiles.values())
         self.calendar = Calendar(settings.days)
         self.catalog = Catalog(settings.memory.kind_depth)
         self.schedule = Schedule()
-        self.model: Any = None
+        self.model: RankingModel | None = None
 
     def apply(self, kind: str, records: Iterable[Record]) -> list[tuple[Record, BadRecord]]:
         """Take records of `items` or `params`, and return those that were bad in whole or in part."""
@@ -53,6 +55,9 @@ class World:
 
     def learn(self, outcomes: Sequence["Outcome"]) -> None:
         """Take note of feeds that were really served."""
+        for outcome in outcomes:
+            if (ranked := outcome.ranked) and ranked.profile.share:
+                ranked.profile.share.learn(int(ranked.is_value[ranked.picks].sum()), len(ranked.picks))
 
     def read_request(self, value: bytes | None, problems: list[BadRecord]) -> Request:
         """A request that `step` can serve, or `BadRecord`."""
@@ -66,8 +71,8 @@ class World:
     read_event = staticmethod(decode_event)
 
     def profile_for(self, request: Request) -> Profile:
-        name = PASSTHROUGH_PROFILE if self.schedule.passthrough else request.profile
-        return self.profiles[name or DEFAULT_PROFILE]
+        profiles = self._stand_ins if self.schedule.passthrough else self.profiles
+        return profiles[request.profile or DEFAULT_PROFILE]
 
     def why_ignored(self, event: Event) -> str | None:
         if self.settings.events.is_foreign(event.domain):

@@ -64,6 +64,13 @@ _DECODERS: dict[type, Decoder[Any]] = {
 }
 
 
+def decode_context(request: Request) -> Any:
+    """None where Python cannot hold it, as with the number 1e999."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(request.context) if request.context else None
+    return None
+
+
 def decode_return_address(value: bytes | None) -> Request | None:
     """As much of a refused request as an error reply needs."""
     with suppress(BadRecord):

@@ -96,7 +96,8 @@ class Event(Struct, gc=False, omit_defaults=True):
 class FeedItem(Struct, gc=False):
     item_id: str
     rank: int
-    score: float
+    score: float | None
+    """As it was sent, else the model's. Only a passthrough of a list with no scores leaves it null."""
 
 
 class Feed(Struct, gc=False, omit_defaults=True):

@@ -4,9 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from rerank.inprocess import Engine, Result
 from schemas.decoding import BadRecord
+from schemas.settings import Settings
 from streams.recordings import BadLines, Entry
 
 _CHUNK = 4096
+
+
+def engine_for(settings: Settings) -> Engine:
+    """With the model that the settings name, if any."""
+    if settings.model.path is None:
+        return Engine(settings)
+    from streams.models import load
+
+    return Engine(settings, load(settings.model.path))
 
 
 def results(engine: Engine, entries: Iterable[Entry], bad: BadLines) -> Iterator[tuple[Entry, Result]]:

@@ -123,7 +123,7 @@ class Users:
         return values
 
     async def write(self, writes: Sequence[Write]) -> set[bytes]:
-        """Returns the keys whose value was not the expected one. So it is after a write whose reply was lost."""
+        """Returns the keys whose value was not the expected one, as after a write whose reply was lost."""
         if not writes:
             return set()
         refused = await self.persist(lambda: self._compare_and_set(writes))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, SecretStr, model_validator
 from schemas.settings.base import Section
 from schemas.settings.connections import Kafka, Monitoring, Worker
 from schemas.settings.model import Model
-from schemas.settings.ranking import Days, Diversity, Events, Memory, Retention
+from schemas.settings.ranking import Days, Diversity, Events, Memory, Retention, ValueShare
 from schemas.settings.rules import Rules
 from schemas.settings.tuning import Tuning
 
@@ -38,6 +38,7 @@ class Ranking(Section):
     diversity: Diversity = Diversity()
     retention: Retention = Retention()
     rules: Rules = Rules()
+    value_share: ValueShare = ValueShare()
 
 
 class Settings(Ranking):

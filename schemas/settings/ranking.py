@@ -1,12 +1,13 @@
 """The settings that decide a feed."""
 
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from schemas.messages import EVENT_TYPES
 from schemas.settings.base import Section
+from schemas.settings.rules import Selector
 
 
 class Similarity(Section):
@@ -45,6 +46,25 @@ class Retention(Section):
     """Of the lift in returns from content opened last."""
     novelty: float = Field(0.1, ge=-100, le=100)
     """Of how little of this kind the user was recently shown."""
+
+
+class ValueShare(Selector):
+    """Names the value content, and the share of served items that it should have."""
+
+    target: float | None = Field(None, ge=0, le=1)
+    """The share to hold. Without it, the content is only measured."""
+    at_least: bool = False
+    """Never push the content down when it earns more than the target by itself."""
+    max_boost: float = Field(6.0, gt=0, le=100)
+    """The most that the controller adds to a score, in standard deviations."""
+    gain: float = Field(0.002, gt=0, le=1)
+    """How far the boost moves for each item that a feed is off target."""
+
+    @model_validator(mode="after")
+    def _names_its_content(self) -> Self:
+        if self.target is not None and self.matches_everything:
+            raise ValueError("say which content: give items, types, categories, authors, tags or attributes")
+        return self
 
 
 class Memory(Section):

@@ -17,13 +17,12 @@ def replay(files: Files, file: Config = None, assignments: Set = None, rewards: 
     """Run recordings through the engine. Feeds go to standard output as JSON Lines."""
     import msgspec
 
-    from rerank.inprocess import Engine
     from streams.config import load_settings
     from streams.recordings import BadLines, read
-    from streams.replay import results
+    from streams.replay import engine_for, results
 
     settings = load_settings(file, assignments)
-    engine, bad = Engine(settings), BadLines()
+    engine, bad = engine_for(settings), BadLines()
     encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
     unknown = 0
     with ExitStack() as stack:
