@@ -4,8 +4,9 @@ import asyncio
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
@@ -24,6 +25,7 @@ from streams.recordings.writer import Writer
 INPUTS = ("items", "params", "candidates", "events")
 UNCONFIRMED_RECORDS = 4096
 CONFIRM_SECONDS = 60
+BATCH_BYTES = 256 << 10
 
 
 def chosen_kinds(names: Sequence[str] | None, default: Sequence[str]) -> list[str]:
@@ -57,8 +59,11 @@ async def publish_entries(
     settings: Settings, entries: Iterable[Entry], on_bad_line: OnBadLine, restamp: bool = False
 ) -> int:
     """Sends each entry to this namespace's topic of its kind. Returns how many the brokers confirmed."""
-    async with clients.producer(settings) as producer:
-        publisher = _Publisher(settings, producer, on_bad_line, restamp)
+    async with (
+        clients.admin(settings),
+        AsyncExitStack() as producers,
+    ):  # A wrong address fails before reading.
+        publisher = _Publisher(settings, producers, on_bad_line, restamp)
         try:
             for entry in entries:
                 await publisher.send(entry)
@@ -69,32 +74,40 @@ async def publish_entries(
     return publisher.confirmed
 
 
+class _Outlet(NamedTuple):
+    """A producer for each topic, because a batch past the topic's size limit would be refused whole."""
+
+    topic: str
+    partitions: int
+    largest: int
+    producer: AIOKafkaProducer
+
+
 class _Publisher:
     def __init__(
-        self, settings: Settings, producer: AIOKafkaProducer, on_bad_line: OnBadLine, restamp: bool
+        self, settings: Settings, producers: AsyncExitStack, on_bad_line: OnBadLine, restamp: bool
     ) -> None:
         self.confirmed = 0
         self._settings = settings
-        self._producer = producer
+        self._producers = producers
         self._on_bad_line = on_bad_line
         self._restamp = restamp
-        self._topics: dict[str, tuple[str, int]] = {}
+        self._outlets: dict[str, _Outlet] = {}
         self._sent: list[tuple[asyncio.Future[Any], str, int]] = []
 
     async def send(self, entry: Entry) -> None:
         record, key = entry.record, entry.record.key
         now = time.time_ns() // 1_000_000
         timestamp = now if self._restamp else min(record.timestamp or now, now)
-        topic, partitions = self._topics.get(entry.kind) or await self._open(entry.kind, now - timestamp)
-        if key is None and entry.kind in COMPACTED:
-            return self._on_bad_line(BadLine(entry.file, entry.line, "no_key", f"{topic} needs a key"))
+        outlet = self._outlets.get(entry.kind) or await self._open(entry.kind, now - timestamp)
+        topic, partitions, largest, producer = outlet
+        if key is None and (record.value is None or entry.kind in COMPACTED):
+            return self._on_bad_line(BadLine(entry.file, entry.line, "no_key", f"it needs a key in {topic}"))
         partition = record.partition % partitions if key is None else partition_of(key, partitions)
         try:
-            sent = await self._producer.send(
-                topic, record.value, key, partition, timestamp, list(record.headers)
-            )
+            sent = await producer.send(topic, record.value, key, partition, timestamp, list(record.headers))
         except MessageSizeTooLargeError:
-            detail = f"past kafka.message.max.bytes ({self._settings.kafka.message_max_bytes:,})"
+            detail = f"past the max.message.bytes of {topic} ({largest:,})"
             return self._on_bad_line(BadLine(entry.file, entry.line, "too_large", detail))
         self._sent.append((sent, entry.file, entry.line))
         if len(self._sent) >= UNCONFIRMED_RECORDS:
@@ -103,24 +116,27 @@ class _Publisher:
     async def confirm(self) -> None:
         sent, self._sent = self._sent, []
         async with asyncio.timeout(CONFIRM_SECONDS):
-            await self._producer.flush()
-        for future, file, line in sent:
-            try:
-                await future
-                self.confirmed += 1
-            except KafkaError as error:
-                self._on_bad_line(BadLine(file, line, "refused", f"the broker refused it: {error}"))
+            for future, file, line in sent:
+                try:
+                    await future
+                    self.confirmed += 1
+                except KafkaError as error:
+                    self._on_bad_line(BadLine(file, line, "refused", f"the broker refused it: {error}"))
 
-    async def _open(self, kind: str, age: int) -> tuple[str, int]:
+    async def _open(self, kind: str, age: int) -> _Outlet:
         await self.confirm()  # The catalog is in place before the first list is sent.
-        await ensure_topics(self._settings, [kind])
-        topic = self._settings.topic(kind)
-        config = (await topic_configs(self._settings, [topic])).get(topic, {})
+        settings, topic = self._settings, self._settings.topic(kind)
+        await ensure_topics(settings, [kind])
+        config = (await topic_configs(settings, [topic])).get(topic, {})
         if "delete" in config.get("cleanup.policy", "") and 0 <= int(config.get("retention.ms", -1)) < age:
             print(
                 f"warning: the records are older than the retention.ms of {topic}, so Kafka will soon delete"
                 " them; --restamp avoids that",
                 file=sys.stderr,
             )
-        self._topics[kind] = topic, len(await self._producer.partitions_for(topic))
-        return self._topics[kind]
+        largest = int(config.get("max.message.bytes", settings.kafka.message_max_bytes))
+        producer = await self._producers.enter_async_context(
+            clients.producer(settings, max_request_size=largest, max_batch_size=min(largest, BATCH_BYTES))
+        )
+        self._outlets[kind] = _Outlet(topic, len(await producer.partitions_for(topic)), largest, producer)
+        return self._outlets[kind]
