@@ -10,7 +10,14 @@ from operator import attrgetter
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
-from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.errors import (
+    IllegalGenerationError,
+    KafkaError,
+    NoOffsetForPartitionError,
+    OffsetOutOfRangeError,
+    RebalanceInProgressError,
+    UnknownMemberIdError,
+)
 
 from schemas.messages import Record
 from schemas.settings import Settings
@@ -127,17 +134,17 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         """Commits what is acknowledged and reads what the others have committed, or says why not."""
         try:
             await self._offsets.exchange()
+        except (RebalanceInProgressError, IllegalGenerationError, UnknownMemberIdError):
+            log.debug("a commit met a rebalance")
         except KafkaError as error:
-            if self.member:
-                await self.outage.endure(error)
+            await self.outage.endure(error)
         else:
             self.outage.end()
 
     async def keep_committing(self) -> None:
         while True:
             await asyncio.sleep(self._settings.worker.commit_seconds)
-            if self.member:
-                await self.commit()
+            await self.commit()
 
     async def hand_over(self) -> None:
         """Finishes and commits the open batches if that is quick, so the next owner repeats nothing."""

@@ -13,6 +13,7 @@ from streams.kafka import clients
 from streams.kafka.identity import identify
 
 COMPACTED = ("items", "params")
+_FRAMING_BYTES = 2048
 
 
 async def ensure_topics(settings: Settings, kinds: Iterable[str] = TOPIC_KINDS) -> None:
@@ -45,6 +46,13 @@ async def topic_configs(settings: Settings, names: Iterable[str]) -> dict[str, d
         for code, _, _, name, entries in response.resources
         if not code
     }
+
+
+async def size_limits(settings: Settings, names: Iterable[str]) -> dict[str, int]:
+    """The largest value that each topic takes, with room left for a key and headers."""
+    configs = await topic_configs(settings, names)
+    limits = {name: int(config.get("max.message.bytes") or 0) for name, config in configs.items()}
+    return {name: max(limit - _FRAMING_BYTES, limit // 2) for name, limit in limits.items() if limit}
 
 
 def _new_topic(settings: Settings, kind: str, brokers: int) -> NewTopic:
