@@ -1,0 +1,78 @@
+"""From an observation's keys and raw scores to the network's numbers, through what training counted."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rerank.catalog import find_rows
+from rerank.catalog import link_rows as link_rows
+from rerank.learning.ranking.features import Keys, Observation
+from rerank.learning.ranking.network import Fields, Inputs
+
+Floats = NDArray[np.float32]
+
+SHOWN, CLICKED, INTERACTED, ELSEWHERE = range(4)
+"""The counts kept for each key. The last is of clicks and interactions in other business lines."""
+ENTRY = np.dtype([("key", "<u8"), ("counts", "<f4", (4,)), ("embedding", "<i4")], align=True)
+KNOTS = 33
+
+# Each rate is smoothed twice, lightly and heavily, and the network learns the blend that suits a field.
+_SMOOTHED = np.array([CLICKED, CLICKED, INTERACTED, INTERACTED])
+_PRIOR_SHOWN = np.array([3, 20, 5, 50], np.float32)
+_HALF_SURE = np.array([10, 3], np.float32)
+EVIDENCE = len(_SMOOTHED) + len(_HALF_SURE)
+
+_RANKS = (np.arange(KNOTS) + 0.5) / KNOTS
+_KNOT_VALUES = np.log(_RANKS / (1 - _RANKS)) / 2
+
+
+class Encoder:
+    """`entries[0]` stands for every absent or unknown key, and `totals` counts all examples."""
+
+    def __init__(self, entries: NDArray[Any], totals: Floats, knots: NDArray[np.float64]) -> None:
+        self.entries, self.totals, self.knots = entries, totals, knots
+        self._slots = np.full(2 ** (2 * len(entries)).bit_length(), -1, np.int32)
+        link_rows(self._slots, entries, np.arange(len(entries)))
+
+    def encode(self, seen: Observation) -> Inputs:
+        return Inputs(
+            self._fields(seen.request),
+            self._fields(seen.candidate),
+            self._upstream(seen.upstream),
+            self.entries["embedding"][self.find(seen.clicked)],
+            seen.likeness,
+        )
+
+    def find(self, keys: Keys) -> NDArray[np.int64]:
+        return np.maximum(find_rows(self._slots, self.entries, keys.ravel()), 0).reshape(keys.shape)
+
+    def _fields(self, keys: Keys) -> Fields:
+        entries = self.entries.take(self.find(keys))
+        # Columns first: NumPy is slow over a short last axis.
+        counts = np.ascontiguousarray(entries["counts"].reshape(-1, 4).T)
+        base = ((self.totals[_SMOOTHED] + 1) / (self.totals[SHOWN] + 2)).clip(1e-6, 0.999)[:, None]
+        hits, prior = counts[_SMOOTHED], _PRIOR_SHOWN[:, None]
+        # The log-odds of the smoothed rate, less those of the overall rate: 0 for an unknown key.
+        lift = np.log((1 + hits / (prior * base)) / (1 + (counts[SHOWN] - hits) / (prior * (1 - base))))
+        amounts = counts[[SHOWN, ELSEWHERE]]
+        # Unlike a count this levels off, so it stays in range as the counts go on growing.
+        sureness = amounts / (amounts + _HALF_SURE[:, None])
+        return Fields(entries["embedding"], np.concatenate([lift, sureness]).T.reshape(*keys.shape, EVIDENCE))
+
+    def _upstream(self, raw: NDArray[np.float64]) -> Floats:
+        """Whether each number is there, and its place among the recorded ones: any scale will do."""
+        placed = np.stack([np.interp(raw[..., i], self.knots[i], _KNOT_VALUES) for i in range(2)], axis=-1)
+        usable = ~np.isnan(placed) & (self.knots[:, 0] < self.knots[:, -1])
+        return np.concatenate([usable, np.where(usable, placed, 0)], axis=-1, dtype=np.float32)
+
+
+def upstream_knots(raw: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Quantiles of the recorded scores and of the interaction rates; all equal when there are none."""
+    given = (column[~np.isnan(column)] for column in raw.reshape(-1, 2).T)
+    return np.array(
+        [
+            np.quantile(values, _RANKS, method="nearest") if len(values) else np.zeros(KNOTS)
+            for values in given
+        ]
+    )

@@ -1,0 +1,145 @@
+"""Fit the network with JAX and optax: fit on the past, stop and calibrate on what follows, judge on the rest."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from numpy.typing import NDArray
+
+from rerank.learning.ranking.counting import encode_in_time
+from rerank.learning.ranking.examples import Examples, NothingToLearn
+from rerank.learning.ranking.model import Floats, RankingModel, probability
+from rerank.learning.ranking.network import TASKS, Architecture, Inputs, Weights, initial_weights, logits
+from rerank.learning.ranking.quality import Quality, calibrate, measure
+
+RowNumbers = NDArray[np.int64]
+
+FITTED_UNTIL, TUNED_UNTIL = 0.8, 0.9
+"""The shares of the feed's own examples, in time order, at which the parts end."""
+MIN_EXAMPLES = 200
+BATCH = 256
+LEARNING_RATE = 0.004
+DECAY = {"embeddings": 2.5, "deep_request": 2.5, "deep_candidate": 2.5, "bias": 0.0}
+"""How fast weights shrink, per round rather than per step, so that more data means weaker shrinking."""
+OTHER_DECAY = 0.08
+AVERAGING = 0.99
+STEPS_A_ROUND = (100, 2_000)
+MAX_ROUNDS, PATIENCE = 30, 2
+SCORES_HIDDEN = 0.1
+"""This share of examples is fitted without the upstream's numbers, which recalled items never have."""
+
+
+class Trained(NamedTuple):
+    model: RankingModel
+    fitted: int
+    rounds: int
+    held_out: dict[str, Quality]
+    """For each task, on the newest examples, which shaped nothing but the stored counts."""
+
+
+def train(
+    examples: Examples,
+    architecture: Architecture,
+    seed: int = 0,
+    on_step: Callable[[], None] = lambda: None,
+) -> Trained:
+    fit, tune, test = _split(examples)
+    encoder, inputs = encode_in_time(examples, fitted=int(tune[0]), frozen=int(test[0]))
+    labels, rng = examples.labels, np.random.default_rng(seed)
+    start = initial_weights(architecture, _take(inputs, fit[:1]), encoder.entries["embedding"].max() + 1, rng)
+    rates = (labels[fit].sum(0) + 0.5) / (len(fit) + 1)
+    if architecture.head == "esmm":
+        rates[1] = min(rates[1] / rates[0], 0.9)
+    start["bias"] = np.log(rates / (1 - rates)).astype(np.float32)
+
+    best, best_loss, best_round = start, np.inf, 0
+    for number, weights in enumerate(_rounds(architecture, start, inputs, labels, fit, rng, on_step), 1):
+        chances = probability(_log_odds(architecture, weights, inputs, tune))
+        loss = sum(measure(chances[:, task], labels[tune, task]).log_loss for task in range(len(TASKS)))
+        if loss < best_loss - 1e-5:
+            best, best_loss, best_round = weights, loss, number
+        if number - best_round >= PATIENCE:
+            break
+
+    tuning = _log_odds(architecture, best, inputs, tune)
+    calibration = np.stack([calibrate(*task) for task in zip(tuning.T, labels[tune].T, strict=True)], axis=1)
+    chances = probability(_log_odds(architecture, best, inputs, test) * calibration[0] + calibration[1])
+    held_out = {name: measure(chances[:, task], labels[test, task]) for task, name in enumerate(TASKS)}
+    model = RankingModel(architecture, examples.layout, encoder, best, calibration)
+    return Trained(model, len(fit), best_round, held_out)
+
+
+def _split(examples: Examples) -> tuple[RowNumbers, RowNumbers, RowNumbers]:
+    """By time, so that one list is never divided. Other business lines are only ever fitted."""
+    own = np.flatnonzero(examples.shown & ~examples.foreign)
+    if len(own) < MIN_EXAMPLES:
+        raise NothingToLearn(f"the recording has {len(own)} shown items, and a model needs {MIN_EXAMPLES}")
+    times = examples.times[own]
+    cuts = times[[int(len(own) * FITTED_UNTIL), int(len(own) * TUNED_UNTIL)]]
+    early, tune, test = np.split(own, times.searchsorted(cuts))
+    if not len(early) or not len(tune):
+        raise NothingToLearn("too many examples share one time to be split by time; give messages a `ts`")
+    clicks = np.count_nonzero(examples.labels[early, 0])
+    if clicks in (0, len(early)):
+        raise NothingToLearn(
+            f"{clicks:,} of the {len(early):,} items to fit, from {examples.source}, were clicked; check that "
+            "clicks name the same user and item ids, and that events.types maps their name"
+        )
+    return np.flatnonzero(examples.shown & (examples.times < cuts[0])), tune, test
+
+
+def _rounds(
+    architecture: Architecture,
+    weights: Weights,
+    inputs: Inputs,
+    labels: NDArray[np.bool_],
+    rows: RowNumbers,
+    rng: np.random.Generator,
+    on_step: Callable[[], None],
+) -> Iterator[Weights]:
+    """The running average of the weights after each round, which is about one pass over `rows`."""
+    steps = int(np.clip(len(rows) // BATCH, *STEPS_A_ROUND))
+    kept = {name: 1 - DECAY.get(name, OTHER_DECAY) / steps for name in weights}
+    optimiser = optax.adam(LEARNING_RATE)
+
+    def loss(weights: Weights, batch: Inputs, happened: jax.Array) -> jax.Array:
+        predicted = logits(jnp, architecture, weights, batch)[:, 0]
+        return jnp.sum(optax.sigmoid_binary_cross_entropy(predicted, happened)) / BATCH
+
+    @jax.jit
+    def step(state: Any, batch: Inputs, happened: jax.Array, keep: float) -> Any:
+        weights, average, moments = state
+        updates, moments = optimiser.update(jax.grad(loss)(weights, batch, happened), moments)
+        weights = {name: weights[name] * kept[name] + updates[name] for name in weights}
+        return weights, optax.incremental_update(weights, average, 1 - keep), moments
+
+    state, batches = (weights, weights, optimiser.init(weights)), _batches(rows, rng)
+    for done in range(MAX_ROUNDS * steps):
+        chosen = next(batches)
+        batch = _take(inputs, chosen)
+        batch.numbers[rng.random(BATCH) < SCORES_HIDDEN] = 0
+        state = step(state, batch, labels[chosen], min(AVERAGING, done / (done + 10)))
+        on_step()
+        if (done + 1) % steps == 0:
+            yield jax.device_get(state[1])
+
+
+def _batches(rows: RowNumbers, rng: np.random.Generator) -> Iterator[RowNumbers]:
+    """All of one size, so that the step is compiled once."""
+    while True:
+        yield from np.resize(rng.permutation(rows), (-(-len(rows) // BATCH), BATCH))
+
+
+def _take(inputs: Inputs, rows: RowNumbers) -> Inputs:
+    taken: Inputs = jax.tree.map(lambda part: part.take(rows, axis=0), inputs)
+    return taken._replace(likeness=taken.likeness.astype(np.float32))
+
+
+def _log_odds(architecture: Architecture, weights: Weights, inputs: Inputs, rows: RowNumbers) -> Floats:
+    """By the NumPy forward pass, so that the figures are those of what a worker runs."""
+    chunks = np.array_split(rows, len(rows) // 1_024 + 1)
+    parts = [logits(np, architecture, weights, _take(inputs, chunk))[:, 0] for chunk in chunks]
+    return np.concatenate(parts, dtype=np.float64)
