@@ -17,6 +17,9 @@ COMMANDS = (
     "publish",
     "embed",
     "train",
+    "tuner",
+    "tuning",
+    "passthrough",
 )  # fmt: skip
 
 
