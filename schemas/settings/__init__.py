@@ -8,6 +8,7 @@ from schemas.settings.base import Section
 from schemas.settings.connections import Kafka, Monitoring, Worker
 from schemas.settings.model import Model
 from schemas.settings.ranking import Days, Diversity, Events, Memory, Retention, ValueShare
+from schemas.settings.recall import Recall
 from schemas.settings.rules import Rules
 from schemas.settings.tuning import Tuning
 
@@ -38,6 +39,7 @@ class Ranking(Section):
     diversity: Diversity = Diversity()
     retention: Retention = Retention()
     rules: Rules = Rules()
+    recall: Recall = Recall()
     value_share: ValueShare = ValueShare()
 
 

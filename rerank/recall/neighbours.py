@@ -1,0 +1,148 @@
+"""Nearest embeddings, in Faiss's inverted lists. Importing this module needs the `recall` extra."""
+
+from typing import Any
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from rerank.catalog import RowNumbers
+from rerank.items import Items, embedding_start
+from rerank.jit import kernel
+from rerank.recall.shelves import with_room
+
+Vectors = NDArray[np.float32]
+
+EXACT_UP_TO = 10_000
+"""Up to this many vectors all are compared. Past it, only those in the clusters nearest to a query."""
+_SCANNED = 6_000
+_SAMPLES_A_CLUSTER = 16
+_CLICK_DECAY = 0.9
+
+
+class Neighbours:
+    """Vectors of different lengths cannot be compared, so each length has a space of its own."""
+
+    def __init__(self) -> None:
+        self._spaces: dict[int, _Space] = {}
+        self._lengths = np.zeros(0, np.uint16)
+        faiss.omp_set_num_threads(1)  # A worker is one core; more threads would only spin.
+
+    def update(self, items: Items, numbers: RowNumbers, wanted: NDArray[np.bool_]) -> None:
+        """These distinct rows have changed, and only the wanted ones are to be found."""
+        self._lengths = with_room(self._lengths, len(items.rows))
+        before, after = self._lengths[numbers], items.rows["dimensions"][numbers] * wanted
+        self._lengths[numbers] = after
+        for length in {*before.tolist(), *after.tolist()} - {0}:
+            space = self._spaces.get(length) or self._spaces.setdefault(length, _Space(length))
+            space.update(items, numbers[before == length], numbers[after == length])
+            if not space.size:
+                del self._spaces[length]
+
+    def near(self, items: Items, clicked: RowNumbers, count: int, seed: int) -> RowNumbers:
+        """Rows near the user's taste, the last click and one other, in turns. Some may be repeated."""
+        lengths = items.rows["dimensions"][clicked].tolist()
+        length = next((length for length in reversed(lengths) if length in self._spaces), None)
+        if length is None:
+            return np.zeros(0, np.int64)
+        clicks = _vectors(items, clicked[np.equal(lengths, length)], length)
+        queries = clicks[-1:]
+        if len(clicks) > 1:
+            taste = _CLICK_DECAY ** np.arange(len(clicks) - 1, -1, -1, dtype=np.float32) @ clicks
+            queries = np.array([taste, clicks[-1], clicks[seed % (len(clicks) - 1)]])
+        found = self._spaces[length].search(items, queries[queries.any(axis=1)], count).T.ravel()
+        return found[found >= 0]
+
+
+class _Space:
+    """When half of the vectors have changed, new clusters are learnt. The other vectors then move over a
+    few with each update, and both indexes are searched until the old one is empty."""
+
+    def __init__(self, length: int) -> None:
+        self.size = 0
+        self._length = length
+        self._indexes = [_index(np.ones((1, length), np.float32))]
+        self._edition, self._changes = 1, 0
+        self._editions = np.zeros(0, np.int32)  # Of the index that holds each row; 0 for none.
+        self._unmoved: RowNumbers = np.zeros(0, np.int64)
+
+    def update(self, items: Items, removed: RowNumbers, added: RowNumbers) -> None:
+        self._editions = with_room(self._editions, len(items.rows))
+        self._remove(removed)
+        self.size += len(added) - len(removed)
+        self._changes += (changes := max(len(added), len(removed)))
+        exact = self.size <= EXACT_UP_TO and self._indexes[0].nlist == 1
+        if 2 * self._changes >= self.size > 0 and not exact and len(self._indexes) == 1:
+            self._regroup(items, added)
+        moving, self._unmoved = np.split(self._unmoved, [2 * changes + 64])
+        moving = moving[self._editions[moving] == self._edition - 1]
+        self._remove(moving)
+        self._add(items, np.concatenate([added, moving]))
+        if not self._indexes[-1].ntotal and len(self._indexes) > 1:
+            self._indexes.pop()
+            self._unmoved = self._unmoved[:0]
+
+    def search(self, items: Items, queries: Vectors, count: int) -> RowNumbers:
+        """A row of row numbers for each query, nearest first, padded with -1."""
+        found = []
+        for index in self._indexes:
+            index.max_codes = 0 if index.nlist == 1 else count + _SCANNED * index.ntotal // self.size
+            found.append(index.search(queries, count))
+        scores, numbers = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
+        order = np.lexsort((items.rows["key"][numbers], -scores))[:, :count]
+        return np.asarray(numbers[np.arange(len(queries))[:, None], order])
+
+    def _remove(self, numbers: RowNumbers) -> None:
+        for age, index in enumerate(self._indexes):
+            held = numbers[self._editions[numbers] == self._edition - age]
+            index.remove_ids(faiss.IDSelectorArray(held))
+        self._editions[numbers] = 0
+
+    def _add(self, items: Items, numbers: RowNumbers) -> None:
+        if len(numbers):
+            # A trace of the key orders equal vectors, which would otherwise be found in order of arrival.
+            scale = 1 - (items.rows["key"][numbers] % 65536).astype(np.float32) / (1 << 24)
+            self._indexes[0].add_with_ids(_vectors(items, numbers, self._length) * scale[:, None], numbers)
+            self._editions[numbers] = self._edition
+
+    def _regroup(self, items: Items, coming: RowNumbers) -> None:
+        self._unmoved = np.flatnonzero(self._editions)
+        centres = np.ones((1, self._length), np.float32)
+        if self.size > EXACT_UP_TO:
+            members, clusters = np.concatenate([self._unmoved, coming]), int(self.size**0.5)
+            sample = np.random.default_rng(0).choice(
+                members, min(self.size, _SAMPLES_A_CLUSTER * clusters), False
+            )
+            means: Any = faiss.Kmeans(
+                self._length, clusters, niter=4, spherical=True, min_points_per_centroid=1
+            )
+            means.train(_vectors(items, sample, self._length))
+            centres = means.centroids
+        self._indexes.insert(0, _index(centres))
+        self._edition, self._changes = self._edition + 1, 0
+
+
+def _index(centres: Vectors) -> Any:
+    clusters, length = centres.shape
+    nearest = faiss.IndexFlatIP(length)
+    nearest.add(centres)
+    half_floats, product = faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+    index: Any
+    if clusters == 1:
+        index = faiss.IndexIVFFlat(nearest, length, clusters, product)
+    else:
+        index = faiss.IndexIVFScalarQuantizer(nearest, length, clusters, half_floats, product, False)
+    index.train(centres)
+    index.set_direct_map_type(faiss.DirectMap.Hashtable)  # type: ignore[attr-defined]
+    index.nprobe = 32
+    return index
+
+
+@kernel
+def _vectors(items: Items, numbers: RowNumbers, length: int) -> Vectors:
+    vectors, floats = np.empty((len(numbers), length), np.float32), items.words.view(np.float32)
+    for i in range(len(numbers)):
+        start = embedding_start(items.rows[numbers[i]])
+        for d in range(length):
+            vectors[i, d] = floats[start + d]
+    return vectors
