@@ -33,7 +33,9 @@ def kafka(server_programs, files):
         "listener.name.sasl_ssl.plain.sasl.jaas.config": (
             f'{modules}.plain.PlainLoginModule required user_ann="{PASSWORD}";'
         ),
-        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{modules}.scram.ScramLoginModule required;",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
+            f"{modules}.scram.ScramLoginModule required;"
+        ),
     }
     scram = ["--add-scram", f"SCRAM-SHA-512=[name=ann,password={PASSWORD}]"]
     with KafkaServer(properties, ["SSL", "SASL_SSL"], scram) as server:

@@ -68,7 +68,7 @@ class Traffic:
         return [self._next() for _ in range(count)]
 
     def anonymous(self):
-        return self._list(None, self._now(), self._random.randrange(ITEMS))
+        return self.list_for(None, self._now(), self._random.randrange(ITEMS))
 
     def _now(self):
         return START + self.drawn * self._step_ms
@@ -77,7 +77,7 @@ class Traffic:
         self.drawn += 1
         draw = self._random
         if draw.random() < self._hot_share:
-            make = self._list if draw.random() < 0.4 else self._event
+            make = self.list_for if draw.random() < 0.4 else self._event
             return make(HOT_USER, self._now(), draw.randrange(ITEMS))
         if draw.random() < 0.01:
             return self.anonymous()
@@ -94,12 +94,12 @@ class Traffic:
         user, first = f"u{next(self._numbers)}", self._random.randrange(ITEMS)
         times = itertools.count(self._now(), 3000)
         for _ in range(PAGES):
-            for make in [self._list] + [self._event] * self._random.randrange(4):
+            for make in [self.list_for] + [self._event] * self._random.randrange(4):
                 yield (record := make(user, next(times), first))
                 if self._random.random() < 0.03:
                     yield record  # The producer's retry.
 
-    def _list(self, user, ts, first):
+    def list_for(self, user, ts, first):
         request_id = f"r{next(self._numbers)}"
         self.lists[request_id] = (user, first)
         if user:
@@ -112,5 +112,7 @@ class Traffic:
         )
         self.totals[user, ts // DAY][total] += 1
         event = {"event_id": f"e{next(self._numbers)}", "user_id": user, "type": name, "ts": ts}
-        item = self._random.choice(list(pool(first)))
+        item = (
+            f"i{(first + POOL + self._random.randrange(50)) % ITEMS}"  # Outside the pool: it counts as seen.
+        )
         return Input("events", user.encode(), orjson.dumps(event | {"item_id": item}), ts)

@@ -5,7 +5,7 @@ import time
 import uuid
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 PATIENCE = 60
 QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 500}
@@ -84,6 +84,14 @@ class Broker:
         except KafkaException:  # No coordinator yet.
             return 0
 
+    def lag(self, *kinds):
+        """How many records of these topics the workers have not committed."""
+        partitions = [
+            TopicPartition(self.name(kind), n) for kind in kinds for n in range(self.partitions(kind))
+        ]
+        ends = self.admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
+        return sum(end.result().offset for end in ends.values()) - self.committed()
+
 
 class Reader:
     def __init__(self, broker, kinds):
@@ -105,9 +113,11 @@ class Reader:
             records += self.poll(count - len(records))
         return records
 
+    def ends(self):
+        return {at: self._consumer.get_watermark_offsets(TopicPartition(*at))[1] for at in self._partitions}
+
     def rest(self):
-        ends = {at: self._consumer.get_watermark_offsets(TopicPartition(*at))[1] for at in self._partitions}
-        return self.take(sum(max(0, end - self._next[at]) for at, end in ends.items()))
+        return self.take(sum(max(0, end - self._next[at]) for at, end in self.ends().items()))
 
     def __enter__(self):
         return self
