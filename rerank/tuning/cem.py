@@ -1,7 +1,6 @@
 """The cross-entropy method, for noisy rewards and an optimum that drifts."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
@@ -9,25 +8,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rerank.tuning.cem_surrogate import Array, Evidence, Surrogate, trait_count
+from rerank.tuning.cem_search import climb, draw_arms, search_covariance
+from rerank.tuning.cem_surrogate import Array, Evidence, Surrogate, redraw_traits, typical_traits
 
 STATE_VERSION = 1
 MAX_POPULATION = 256
 REMEMBERED_ARMS = 400
 
-_CANDIDATES = 96
-_ELITES = 12
-_ROUNDS = 5
-_SPREAD_FLOOR = 0.05
-_TOLERANCE = 1.0
 _ASK, _TELL = 0, 1
 
 
 class CEM:
     """Maximises a noisy reward over a box of named parameters, a generation of arms at a time.
 
-    `start` defaults to the middle of the bounds. `spread` is the first generation's standard deviation as a
-    share of each parameter's range, and the most that a later one has.
+    `start` defaults to the middle of the bounds. `spread` sets how far arms may stray from `best`: roughly their
+    largest standard deviation, as a share of each parameter's range.
     """
 
     def __init__(
@@ -57,7 +52,7 @@ class CEM:
 
         dimensions = len(self._mean)
         self._covariance = self.spread**2 * np.eye(dimensions)
-        self._traits = np.zeros(trait_count(dimensions))
+        self._traits = typical_traits(dimensions)
         self._evidence = Evidence(np.empty((0, dimensions)), np.empty(0), np.empty(0), np.empty(0))
         self._asks = self._tells = 0
 
@@ -70,12 +65,15 @@ class CEM:
 
     def ask(self) -> list[dict[str, float]]:
         """Draws `population` arms in mirrored pairs around `best`; an odd one out is `best` itself."""
+        if not self._free.any():
+            return [self.best for _ in range(self.population)]
         random = np.random.default_rng([self.seed, _ASK, self._asks])
         self._asks += 1
-        steps = _orthogonal_steps(random, self.population // 2, len(self._mean))
-        steps = steps @ np.linalg.cholesky(self._covariance).T
-        arms = [self._from_unit(self._mean + sign * step) for step in steps for sign in (1, -1)]
-        return arms + [self.best] * (self.population % 2)
+        surrogate = (
+            Surrogate(self._evidence, self._origin, self._traits) if self._evidence.tells.size else None
+        )
+        points = draw_arms(surrogate, self._mean, self._covariance, self.population // 2, random)
+        return [self._from_unit(point) for point in points] + [self.best] * (self.population % 2)
 
     def tell(self, arms: Sequence[Mapping[str, float]], rewards: ArrayLike, stderr: ArrayLike) -> None:
         """Learns from arms that ran side by side: any points within the bounds, asked for or not.
@@ -101,23 +99,11 @@ class CEM:
         random = np.random.default_rng([self.seed, _TELL, self._tells])
         columns = zip(self._evidence, told, strict=True)
         evidence = Evidence(*(np.concatenate(pair)[-REMEMBERED_ARMS:] for pair in columns))
-        surrogate = Surrogate(evidence, self._origin, self._traits, random)
-        self._mean = self._climb(surrogate, random)
-        self._covariance = self._refit(surrogate, float(np.median(told.stderr)) / surrogate.scale, random)
-        self._evidence, self._traits = evidence, surrogate.traits
-
-    def _climb(self, surrogate: Surrogate, random: np.random.Generator) -> Array:
-        """Rounds of plain cross-entropy search on the surrogate, where candidates cost no traffic."""
-        mean, deviation = self._mean, np.full(len(self._mean), self.spread / 2)
-        for _ in range(_ROUNDS):
-            steps = deviation * random.standard_normal((_CANDIDATES // 2, len(mean)))
-            candidates = np.clip(mean + np.vstack([steps, -steps]), 0, 1)
-            elites = candidates[np.argsort(-surrogate(candidates))[:_ELITES]]
-            mean, deviation = elites.mean(axis=0), elites.std(axis=0)
-        return mean
-
-    def _refit(self, surrogate: Surrogate, noise: float, random: np.random.Generator) -> Array:
-        return self._covariance
+        traits = redraw_traits(evidence, self._origin, self._traits, random)
+        surrogate = Surrogate(evidence, self._origin, traits)
+        self._mean = climb(surrogate, self._mean, self.spread, random)
+        self._covariance = search_covariance(surrogate, self._mean, self.spread, random)
+        self._evidence, self._traits = evidence, traits
 
     def to_json(self) -> str:
         """The whole state as JSON text of bounded size, from which `from_json` resumes exactly."""
@@ -178,13 +164,6 @@ class CEM:
         values = self._low.copy()
         values[self._free] += point * (self._high - self._low)[self._free]
         return dict(zip(self.bounds, np.clip(values, self._low, self._high).tolist(), strict=True))
-
-
-def _orthogonal_steps(random: np.random.Generator, count: int, dimensions: int) -> Array:
-    """Steps of unit variance per axis, in blocks at right angles, so that few arms cover every direction."""
-    blocks = math.ceil(count / max(dimensions, 1))
-    rotations = np.linalg.qr(random.standard_normal((blocks, dimensions, dimensions))).Q
-    return np.concatenate(rotations)[:count] * math.sqrt(dimensions) if dimensions else np.empty((count, 0))
 
 
 def _interval(name: str, pair: Sequence[float]) -> tuple[float, float]:
