@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 PARAMS_FORMAT = 1
-CONTROL = 0
+CONTROL, DEPLOYED = 0, 1
+"""The numbers of the first two arms. The others explore."""
 
 
 class Weights(Struct, frozen=True):
@@ -20,7 +21,7 @@ class Arm(Struct, frozen=True):
     share: float
     """Of the day's users."""
     weights: Weights | None = None
-    """None means the configured weights, as for control."""
+    """None means the configured weights and no learnt tables, as for control."""
     withdrawn: bool = False
     """Its users get the configured weights for the rest of the day."""
 
@@ -44,9 +45,11 @@ class Generation(Struct, frozen=True, tag_field="type", tag="generation"):
     generation: int
     start_day: int
     arms: list[Arm]
-    """The first is control, which gets no learnt tables."""
+    """Control has the same users in every generation. The others are dealt anew each day."""
     kinds: list[KindRates] = []
     revision: int = 0
+    explores_until: int | None = None
+    """After this day all but control join the deployed arm, so a stopped tuner leaves no trial running."""
 
 
 class Passthrough(Struct, frozen=True, tag_field="type", tag="passthrough"):

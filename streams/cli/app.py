@@ -15,6 +15,8 @@ COMMANDS = (
     "local",
     "record",
     "publish",
+    "resend",
+    "user",
     "embed",
     "train",
     "tuner",

@@ -1,0 +1,100 @@
+"""Which weights the evidence allows: for most users, and for the few who explore."""
+
+from statistics import NormalDist
+
+import numpy as np
+from msgspec.structs import astuple
+
+from rerank.tuning.response import Response
+from rerank.tuning.space import Space
+from rerank.tuning.state import State
+from rerank.tuning.sums import GUARDED, METRICS, Floats
+from schemas.generations import Weights
+from schemas.settings.tuning import Tuning
+
+EVIDENCE_DAYS = 28
+_SURE_OF_GAIN = NormalDist().inv_cdf(0.8)
+_STEPS = np.linspace(0, 1, 9)[1:, None]
+_NEIGHBOURS = 200
+_EXPECTED_SHARE = 0.7  # Of the guardrail. The rest is room for the estimate to be wrong.
+
+
+class Guard:
+    """Judges weights by the trials so far, for tables of the given strengths."""
+
+    def __init__(self, state: State, space: Space, tuning: Tuning, strengths: tuple[float, float]) -> None:
+        days = [day for day in state.history if not day.unused and day.trial.generation >= state.search_began]
+        self.days = days[-EVIDENCE_DAYS:]
+        # A feed that reports no interactions at all has none to protect.
+        self._responses = {
+            metric: Response(metric, self.days, space, state.persistence(metric))
+            for metric in METRICS
+            if any(metric in day.trial.overall for day in self.days)
+        }
+        self._space, self._tuning, self._strengths = space, tuning, strengths
+        # The guardrail is tested for two metrics, on the best-looking of many candidates, day after day.
+        self._sure_of_safety = NormalDist().inv_cdf(1 - tuning.alpha / len(GUARDED))
+
+    def choose(self, deployed: Weights | None, target: Weights, seed: int) -> tuple[Weights | None, str]:
+        """The weights to deploy next, on the way to the search's `target`, and why."""
+        space = self._space
+        here = np.array(astuple(deployed)) if deployed else space.untuned
+        reach = self._tuning.max_step * space.ranges
+        ahead = here + _STEPS * np.clip(astuple(target) - here, -reach, reach)
+        # The straight way may cross the guardrail where a way beside it does not.
+        random = np.random.default_rng([self._tuning.seed, seed])
+        beside = random.uniform(-1, 1, (_NEIGHBOURS, len(here))) * random.random((_NEIGHBOURS, 1)) * reach
+        back = here + _STEPS * (space.untuned - here)
+        candidates = space.clip(np.vstack([here, ahead, here + beside, back]).round(4))
+
+        safe = self.losses(candidates, self._sure_of_safety).max(axis=0) <= self._tuning.guardrail
+        gain, doubt = self._gain_over_first(candidates)
+        assured = gain - _SURE_OF_GAIN * doubt
+        best = int(np.where(safe, assured, -np.inf).argmax())
+        if deployed and not safe[0]:
+            retreat = space.weights(candidates[best]) if safe.any() else None
+            return retreat, "moved back: the deployed weights are no longer clearly within the guardrail"
+        if "retention" not in self._responses:
+            return deployed, "held: no returns have been counted yet"
+        if safe[best] and assured[best] > 0 and best:
+            return space.weights(candidates[best]), f"moved: expected to gain {gain[best]:.2%}"
+        if assured[1:].max() > 0:
+            return deployed, "held: what looks better is not yet clearly within the guardrail"
+        return deployed, "held: nothing nearby is likely enough to be better"
+
+    def tame(self, arms: list[Weights], deployed: Weights | None) -> list[Weights]:
+        """Exploring arms, with the costly ones drawn toward the deployed weights.
+
+        None may be expected to do harm, and all tuned traffic together is expected to keep the guardrail.
+        """
+        tuning = self._tuning
+        home = np.array(astuple(deployed)) if deployed else self._space.untuned
+        values = np.array([home, *map(astuple, arms)])
+        exploring = tuning.explore_share / (1 - tuning.control_share)
+        shares = np.array([1 - exploring] + [exploring / len(arms)] * len(arms))
+        for _ in range(10):
+            losses = self.losses(values, 0)
+            limits = np.where(
+                losses @ shares > _EXPECTED_SHARE * tuning.guardrail, tuning.guardrail, tuning.harm
+            )
+            costly = (losses > limits[:, None]).any(axis=0)
+            values[costly] = home + 0.85 * (values[costly] - home)
+        return [self._space.weights(row) for row in values[1:]]
+
+    def losses(self, values: Floats, deviations: float) -> Floats:
+        """For each guarded rate and each row of weights, the loss at so many deviations above its mean."""
+        moves, losses = self._space.moves(values, self._strengths), np.zeros((len(GUARDED), len(values)))
+        for row, metric in enumerate(GUARDED):
+            if response := self._responses.get(metric):
+                mean, covariance = response(moves)
+                losses[row] = deviations * np.sqrt(np.abs(covariance.diagonal())) - mean
+        return losses
+
+    def _gain_over_first(self, values: Floats) -> tuple[Floats, Floats]:
+        moves, gain, variance = self._space.moves(values, self._strengths), *np.zeros((2, len(values)))
+        for metric, response in self._responses.items():
+            worth = getattr(self._tuning.objective, metric)
+            mean, covariance = response(moves)
+            gain += worth * (mean - mean[0])
+            variance += worth**2 * (covariance.diagonal() - 2 * covariance[0] + covariance[0, 0])
+        return gain, np.sqrt(np.abs(variance))

@@ -1,0 +1,103 @@
+"""What one day showed: each arm against control, with standard errors over users."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from rerank.tuning.entries import COHORTS
+from rerank.tuning.sums import METRICS, ArmSums, Floats
+from schemas.generations import CONTROL, Weights
+
+_FEWEST_USERS = 20
+
+
+class Lift(Struct, frozen=True):
+    """Relative to control: 0.02 is 2% more."""
+
+    lift: float
+    stderr: float
+
+
+class ArmResult(Struct):
+    arm: int
+    users: int
+    lifts: dict[str, Lift]
+    """By metric. The error is the arm's own, without the control's that all arms share."""
+    weights: Weights | None = None
+    withdrawn: bool = False
+
+
+class Comparison(Struct):
+    """All tuned traffic against control, on one metric."""
+
+    control: float
+    """Control's rate."""
+    spread: float
+    """The relative standard error of one user."""
+    lift: float
+    stderr: float
+    deviations: list[float] = []
+    """Each cohort's part in the error of `lift`. The same users come tomorrow, so it is no fresh draw."""
+
+
+class Trial(Struct):
+    day: int
+    generation: int
+    users: int
+    control_users: int
+    overall: dict[str, Comparison]
+    """By metric, for those that had something to count."""
+    arms: list[ArmResult]
+
+
+def measure(day: int, generation: int, sums: ArmSums, metrics: tuple[str, ...] = METRICS) -> Trial:
+    users = sums.users
+    arms = [
+        ArmResult(arm, int(n), {}) for arm, n in enumerate(users) if arm != CONTROL and n >= _FEWEST_USERS
+    ]
+    trial = Trial(day, generation, int(users.sum()), int(users[CONTROL]), {}, arms)
+    for name, moments, cohorts in zip(METRICS, sums.moments, sums.cohorts, strict=True):
+        y, x = moments[:2].sum(axis=2)
+        if name not in metrics or trial.control_users < _FEWEST_USERS or not (y.sum() and x[CONTROL]):
+            continue
+        control = float(y[CONTROL] / x[CONTROL])
+        unit = control or float(y.sum() / x.sum())
+        spread = _spread(moments.sum(axis=(1, 2))[:, None], trial.users) / unit
+        trial.overall[name] = comparison = Comparison(control, spread, 0.0, 0.0)
+        if not (arms and x[1:].sum()):
+            continue
+        tuned, tuned_users = float(y[1:].sum() / x[1:].sum()), trial.users - trial.control_users
+        comparison.lift = (tuned - control) / unit
+        comparison.stderr = spread * math.sqrt(1 / trial.control_users + 1 / tuned_users)
+        parts = (cohorts[0] - np.array([[control], [tuned]]) * cohorts[1]) / cohorts[1].sum(1, keepdims=True)
+        comparison.deviations = ((parts[1] - parts[0]) / unit * math.sqrt(COHORTS / (COHORTS - 1))).tolist()
+
+        # Prior activity predicts every metric, and the tuned arms are dealt anew each day, so taking it out
+        # only removes noise between them. Control is left alone: there it would hide the lasting gain too.
+        by_stratum = moments[:, 1:].sum(axis=1)
+        surplus = (moments[0] - _rates(by_stratum) * moments[1]).sum(axis=1)
+        own_spread = _spread(by_stratum, tuned_users) / unit
+        for result in arms:
+            if x[result.arm]:
+                lift = comparison.lift + float(surplus[result.arm] / x[result.arm]) / unit
+                result.lifts[name] = Lift(lift, own_spread / math.sqrt(result.users))
+    return trial
+
+
+def against_control(trial: Trial, result: ArmResult, metric: str) -> Lift:
+    """An arm's lift with the whole of its error."""
+    own = result.lifts[metric]
+    return Lift(own.lift, math.hypot(own.stderr, trial.overall[metric].stderr))
+
+
+def _rates(moments: Floats) -> Floats:
+    return np.asarray(moments[0] / np.where(moments[1] > 0, moments[1], np.inf))
+
+
+def _spread(moments: Floats, users: int) -> float:
+    """One user's standard error of a ratio, by the delta method, around each stratum's own rate."""
+    _, x, yy, xy, xx = moments
+    rates = _rates(moments)
+    squares = float((yy - 2 * rates * xy + rates**2 * xx).sum())
+    return math.sqrt(max(squares, 0) / users) / float(x.sum() / users)

@@ -1,0 +1,1 @@
+"""The tuner as a service, and what operators can ask of it."""
