@@ -36,7 +36,7 @@ def _add_scores(placed: list[Placed], ranked: Ranked, now: int) -> None:
     profile = ranked.profile
     by_rule = profile.rules.terms(ranked.slate, ranked.repeats, now)
     if profile.share:
-        by_rule["value_share"] = profile.share.boost * ranked.is_value
+        by_rule["value_share"] = np.where(ranked.is_value, profile.share.boost, 0.0)
     terms: dict[str, Floats] = {"click": standardised(ranked.given, ranked.tiers)}
     terms |= dict(zip(FEATURES, ranked.retention, strict=True)) | by_rule
     for entry, i, penalty in zip(placed, ranked.picks, ranked.penalties, strict=True):

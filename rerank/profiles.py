@@ -21,6 +21,7 @@ class Profile:
         self.window = diversity.window
         self.blend = blend_of(**diversity.similarity.model_dump())
         self.weights = Weights(theta=diversity.theta, **ranking.retention.model_dump())
+        self.recall = ranking.recall if ranking.recall.enabled and not self.passthrough else None
         self.rules = compile_rules(ranking.rules)
         target = None if self.passthrough else ranking.value_share.target
         self.share = None if target is None else ShareController(target, ranking.value_share)

@@ -8,8 +8,8 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from rerank.diversity.slate import Selection, diversify
-from rerank.exposure import SHOWN, Indices
-from rerank.hashing import keys
+from rerank.exposure import Indices
+from rerank.hashing import key, keys
 from rerank.items import NO_ITEMS, Items, describe
 from rerank.profiles import Profile
 from rerank.retention import Floats, KindTable, add_retention
@@ -53,16 +53,23 @@ class Ranked(Struct):
 def rank(
     world: World, user: User, request: Request, item_keys: Keys, profile: Profile, tuned: Treatment, now: int
 ) -> Ranked:
-    ranked = _screened(world, user, request, item_keys, profile, tuned.weights or profile.weights)
-    slate, tiers, rules = ranked.slate, ranked.tiers, profile.rules
+    candidates, k = request.candidates or [], DEFAULT_K if request.k is None else request.k
+    if profile.recall and world.recaller:
+        seed, scored = key(request.request_id), world.model is None
+        candidates = world.recaller.recall(profile.recall, candidates, user, k, seed, now, scored)
+        item_keys = keys_of(candidates)
+    inline = NO_ITEMS if isinstance(request, BareRequest) else describe(candidates, world.catalog.kind_depth)
+    slate = gather(world.catalog, item_keys, user.shown, inline)
+    ranked = _screened(user, candidates, slate, min(k, len(candidates)), profile, tuned)
+    tiers, rules = ranked.tiers, profile.rules
     rules.block(slate, tiers)
     if profile.passthrough:
         ranked.picks = np.flatnonzero(tiers >= 0)[: ranked.k]
         return ranked
-    rules.thin(slate, np.nan_to_num(ranked.given) if world.model else ranked.given, tiers, ranked.k)
-    rates = _interaction_rates(ranked.candidates)
+    rates = _interaction_rates(candidates)
     if world.model:
         ranked.given, rates = _predict(world, user, request, ranked, rates, now)
+    rules.thin(slate, ranked.given, tiers, ranked.k)
     ranked.scores = standardised(ranked.given, tiers)
     ranked.retention = _add_retention(ranked, user, rates, tuned.table)
     rules.adjust(slate, ranked.scores, ranked.repeats, now)
@@ -94,21 +101,20 @@ def keys_of(candidates: list[Candidate]) -> Keys:
 
 
 def _screened(
-    world: World, user: User, request: Request, item_keys: Keys, profile: Profile, weights: Weights
+    user: User, candidates: list[Candidate], slate: Items, k: int, profile: Profile, tuned: Treatment
 ) -> Ranked:
-    candidates = request.candidates or []
-    inline = NO_ITEMS if isinstance(request, BareRequest) else describe(candidates, world.catalog.kind_depth)
-    slate, history = gather(world.catalog, item_keys, user.shown, inline), len(user.shown) // SHOWN.itemsize
     given = _floats([candidate.score for candidate in candidates])
-    k = min(DEFAULT_K if request.k is None else request.k, len(candidates))
     screened = screen(slate.rows, given, user.seen, user.hidden)
-    return Ranked(profile, weights, k, candidates, slate, history, given, *screened)
+    history = len(slate.rows) - len(candidates)
+    return Ranked(profile, tuned.weights or profile.weights, k, candidates, slate, history, given, *screened)
 
 
 def _predict(
     world: World, user: User, request: Request, ranked: Ranked, rates: Floats, now: int
 ) -> tuple[Floats, Floats]:
     assert world.model
+    if not np.isnan(ranked.given).any():  # Otherwise the buckets must wait for the model's scores.
+        ranked.profile.rules.thin(ranked.slate, ranked.given, ranked.tiers, ranked.k)
     eligible = np.flatnonzero(ranked.tiers >= 0)
     predicted = np.full((2, len(ranked.given)), np.nan)
     predicted[:, eligible] = world.model.predict(

@@ -68,8 +68,7 @@ def _feed(
         page.generation,
         page.arm,
     )
-    if request.context:
-        feed.context = request.context
+    feed.context = request.context
     if explanation:
         feed.explanation = msgspec.Raw(explanation)
     return feed

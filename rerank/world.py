@@ -14,6 +14,7 @@ from schemas.settings import DEFAULT_PROFILE, Settings
 if TYPE_CHECKING:
     from rerank.engine import Outcome
     from rerank.learning.ranking.model import RankingModel
+    from rerank.recall.recaller import Recaller
 
 
 class World:
@@ -27,6 +28,11 @@ class World:
         self.span = max(profile.span for profile in self.profiles.values())
         self.calendar = Calendar(settings.days)
         self.catalog = Catalog(settings.memory.kind_depth)
+        self.recaller: Recaller | None = None
+        if recalls := [profile.recall for profile in self.profiles.values() if profile.recall]:
+            from rerank.recall import recaller
+
+            self.recaller = recaller.Recaller(self.catalog, recalls)
         self.schedule = Schedule()
         self.model: RankingModel | None = None
 
@@ -62,9 +68,10 @@ class World:
     def read_request(self, value: bytes | None, problems: list[BadRecord]) -> Request:
         """A request that `step` can serve, or `BadRecord`."""
         request = decode_request(value, problems, scores_required=self.model is None)
-        if (request.profile or DEFAULT_PROFILE) not in self.profiles:
+        profile = self.profiles.get(request.profile or DEFAULT_PROFILE)
+        if profile is None:
             raise BadRecord("unknown_profile", f"there is no profile {request.profile!r}")
-        if request.candidates is None:
+        if request.candidates is None and not profile.recall:
             raise BadRecord("invalid_field", "Object missing required field `candidates`")
         return request
 

@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
 
 import msgspec
-from msgspec import Meta, Raw
+from msgspec import UNSET, Meta, Raw
 from msgspec.json import Decoder
 
 from schemas.messages import (
@@ -18,6 +18,7 @@ from schemas.messages import (
     BareRequest,
     Candidate,
     Event,
+    Feed,
     Item,
     Number,
     Request,
@@ -64,7 +65,7 @@ _DECODERS: dict[type, Decoder[Any]] = {
 }
 
 
-def decode_context(request: Request) -> Any:
+def decode_context(request: Request | Feed) -> Any:
     """None where Python cannot hold it, as with the number 1e999."""
     with suppress(msgspec.DecodeError, RecursionError):
         return msgspec.json.decode(request.context) if request.context else None
@@ -74,7 +75,9 @@ def decode_context(request: Request) -> Any:
 def decode_return_address(value: bytes | None) -> Request | None:
     """As much of a refused request as an error reply needs."""
     with suppress(BadRecord):
-        return _return_address(value)
+        if isinstance(fields := decode_fields(value), dict):
+            address = {name: fields.get(name) for name in ("request_id", "reply_topic", "reply_partition")}
+            return decode_request(json.dumps(address).encode())
     return None
 
 
@@ -108,6 +111,12 @@ def _of_json(
 
 
 @_of_json
+def decode_fields(value: bytes) -> Any:
+    """The message as it was written, with the fields that we do not know."""
+    return json.loads(value)
+
+
+@_of_json
 def decode_event(value: bytes) -> Event:
     event: Event = _DECODERS[Event].decode(value)
     event.user_id = _id(event.user_id, "user_id")
@@ -123,7 +132,8 @@ def decode_event(value: bytes) -> Event:
 def decode_item(value: bytes, problems: list[BadRecord] | None = None) -> Item:
     """An unusable embedding is left out, and described in `problems`."""
     try:
-        return _normalise(_DECODERS[Item].decode(value))
+        item: Item = _DECODERS[Item].decode(value)
+        return _normalise(item)
     except msgspec.DecodeError:
         return _salvage_item(json.loads(value), Item, "the item", [] if problems is None else problems)
 
@@ -142,17 +152,8 @@ def decode_request(
         request.ts = to_millis(request.ts, "ts")
     if request.context:
         compact = msgspec.json.format(request.context, indent=-1)
-        request.context = Raw() if compact == b"null" else Raw(compact)
+        request.context = UNSET if compact == b"null" else Raw(compact)
     return request
-
-
-@_of_json
-def _return_address(value: bytes) -> Request | None:
-    fields = json.loads(value)
-    if not isinstance(fields, dict):
-        return None
-    address = {name: fields.get(name) for name in ("request_id", "reply_topic", "reply_partition")}
-    return decode_request(msgspec.json.encode(address))
 
 
 def to_millis(time: int | float | str, field: str) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
-from msgspec import Meta, Raw, Struct
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 MAX_CANDIDATES = 10_000
 MAX_DIMENSIONS = 4_096
@@ -70,7 +70,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     ts: Time | None = None
     k: Count | None = None
     profile: str | None = None
-    context: Raw = Raw()
+    context: Raw | UnsetType = UNSET
     explain: bool | None = None
     reply_topic: str | None = None
     reply_partition: Count | None = None
@@ -111,6 +111,6 @@ class Feed(Struct, gc=False, omit_defaults=True):
     profile: str | None = None
     generation: int | None = None
     arm: int | None = None
-    context: Raw = Raw()
-    explanation: Raw = Raw()
+    context: Raw | UnsetType = UNSET
+    explanation: Raw | UnsetType = UNSET
     error: str | None = None

@@ -13,12 +13,11 @@ from xxhash import xxh3_64_intdigest
 
 from rerank.days import event_time
 from rerank.learning.eges.graph import Behaviour
-from schemas.decoding import BadRecord, _of_json, decode_event, decode_item, decode_request
+from schemas.decoding import BadRecord, decode_event, decode_fields, decode_item, decode_request
 from schemas.messages import EVENT_TYPES, INTERACTIONS, Item, Record
 from schemas.settings.ranking import Events
 from streams.recordings import BadLines, Entry
 
-_decode_fields = _of_json(lambda value: json.loads(value))
 # The standard encoder keeps what others refuse or round: integers of any size, and NaN.
 _encode_fields = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -106,7 +105,7 @@ class Corpus:
             self.catalog[record.key.decode(errors="replace")] = None
             return
         item_id = decode_item(record.value).item_id
-        fields = _decode_fields(record.value)
+        fields = decode_fields(record.value)
         fields.pop("embedding", None)
         self._number(item_id)
         self.catalog[item_id] = _encode_fields(fields).encode(errors="backslashreplace")

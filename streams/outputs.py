@@ -40,14 +40,12 @@ class Outputs:
         if request.reply_topic is not None:
             output.topic, output.partition = request.reply_topic, request.reply_partition
         if record.headers:
-            output.headers = [header for header in record.headers if header[0] in _TRACE_HEADERS]
+            output.headers = trace_headers(record)
         return output
 
     def error(self, record: Record, request: Request, error: str) -> Output:
         ts = record.timestamp if request.ts is None else request.ts
-        feed = Feed(request.request_id, request.user_id, ts, [], error=error)
-        if request.context and error == "expired":
-            feed.context = request.context
+        feed = Feed(request.request_id, request.user_id, ts, [], context=request.context, error=error)
         return self.feed(record, request, feed)
 
     def refusal(self, record: Record, problem: BadRecord) -> list[Output]:
@@ -71,6 +69,10 @@ class Outputs:
             "offset": record.offset,
             "timestamp": record.timestamp,
         } | ({"served": "true"} if problem.served else {})
-        headers = [header for header in record.headers if header[0] in _TRACE_HEADERS]
+        headers = trace_headers(record)
         headers += [(name, str(value).encode()) for name, value in fields.items()]
         return Output(self._dead_letters, record.key, record.value, None, headers)
+
+
+def trace_headers(record: Record) -> list[tuple[str, bytes | None]]:
+    return [header for header in record.headers if header[0] in _TRACE_HEADERS]

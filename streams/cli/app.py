@@ -9,6 +9,7 @@ from streams.errors import UserError
 
 # Each names a module of this package, which holds a function or a group of the same name.
 COMMANDS = (
+    "demo",
     "worker",
     "replay",
     "config",
@@ -17,6 +18,7 @@ COMMANDS = (
     "publish",
     "resend",
     "user",
+    "simulate",
     "embed",
     "train",
     "tuner",
