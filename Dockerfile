@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/feedloom \
-    && /opt/feedloom/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/feedloom/bin/pip install --no-cache-dir --constraint constraints.txt '.[recall]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/feedloom /opt/feedloom

@@ -2,6 +2,7 @@
 VENV ?= .venv
 PYTHON ?= python3
 BENCH ?= $(basename $(notdir $(shell grep -l '^if __name__' benchmarks/*.py)))
+EXTRAS := recall,train,test,lint,bench
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -32,7 +33,7 @@ lint: $(VENV)/.installed-all
 constraints:
 	rm -rf $(VENV)
 	$(MAKE) $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable '.[train,test,lint,bench]'
+	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 $(VENV)/pyvenv.cfg:
@@ -46,5 +47,5 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 
 $(VENV)/.installed-all: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	@echo 'Installing feedloom and its development tools; the first time takes a minute or so.'
-	$(INSTALL) --editable '.[train,test,lint,bench]'
+	$(INSTALL) --editable '.[$(EXTRAS)]'
 	@touch $@ $(VENV)/.installed

@@ -17,11 +17,6 @@ x-feedloom: &feedloom
       condition: service_healthy
     redis:
       condition: service_healthy
-  healthcheck:
-    test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz', timeout=3)"]
-    interval: 10s
-    timeout: 5s
-    start_period: 120s # The first start compiles the kernels.
 
 services:
   kafka:
@@ -71,6 +66,11 @@ services:
     command: [worker]
     ports:
       - 127.0.0.1::9464 # A free port for each worker: `docker compose port worker 9464`.
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz', timeout=3)"]
+      interval: 10s
+      timeout: 5s
+      start_period: 120s # The first start compiles the kernels.
 
   tuner:
     <<: *feedloom

@@ -40,4 +40,4 @@ def record(
     if count is not None:
         print(f"Recorded {count:,} records.", file=sys.stderr)
     elif not follow:
-        raise UserError("stopped before the end of the topics; the recording is incomplete")
+        raise UserError("stopped before the end of the topics; no whole recording was written")

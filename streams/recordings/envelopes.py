@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from schemas.decoding import BadRecord, to_millis
+from schemas.decoding import SECONDS_BELOW, BadRecord, to_millis
 from schemas.messages import Record
 from streams.recordings.fields import Fields
 
 UNKNOWN = -1
+_SECONDS_IN_2001 = 1_000_000_000
 
 _CONSOLE = re.compile(
     rb"""(?: (?:CreateTime|LogAppendTime):(?P<timestamp>-?\d{1,18})\t | NO_TIMESTAMP\t )?
@@ -51,6 +52,8 @@ def from_json(fields: Fields) -> Record:
     """`kcat -J` says `payload` and `ts`; rpk says `value` and `timestamp`."""
     if fields.value_size is not None:
         raise BadRecord("invalid_envelope", "it has no value; record it without rpk's --meta-only")
+    if fields.payload is fields.value is msgspec.UNSET and fields.timestamp is None:
+        raise BadRecord("invalid_envelope", "it has no `payload`; a tombstone's is null")
     try:
         return Record(
             _name(fields.topic or ""),
@@ -91,10 +94,11 @@ def _number(value: Any, field: str, absent: int) -> int:
 
 
 def _timestamp(value: Any) -> int:
-    # Kafka's own are always milliseconds, however small. Other spellings come from other tools.
+    # Kafka's own are whole milliseconds. Other spellings come from other tools.
     if type(value) in (str, float) and value not in ("-1", -1):
         return to_millis(value, "timestamp")
-    return _number(value, "timestamp", UNKNOWN)
+    number = _number(value, "timestamp", UNKNOWN)
+    return number * 1000 if _SECONDS_IN_2001 <= number < SECONDS_BELOW else number
 
 
 def _headers(given: Any) -> tuple[tuple[str, bytes | None], ...]:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -52,6 +53,8 @@ def _load(path: str, parser: Parser, timeline: Timeline, on_bad_line: OnBadLine)
                 continue
             if parsed:
                 timeline.add(Entry(parsed[0], parsed[1], file, line), parsed[2])
+    if not shown.done:
+        print(f"warning: {file} holds no records", file=sys.stderr)
 
 
 def _pieces(path: str, file: str, on_bad_line: OnBadLine) -> Iterator[tuple[int, bytes]]:

@@ -4,15 +4,18 @@ import asyncio
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
+from rerank.tuning.schedule import decode_params
+from schemas.decoding import BadRecord
 from schemas.settings import TOPIC_KINDS, Settings
 from streams.errors import UserError
+from streams.files import replacing
 from streams.kafka import clients
 from streams.kafka.follower import following
 from streams.kafka.partitioning import partition_of
@@ -21,6 +24,7 @@ from streams.progress import progress
 from streams.recordings.entries import BadLine, Entry
 from streams.recordings.reader import OnBadLine
 from streams.recordings.writer import Writer
+from streams.tuner.params import params_key
 
 INPUTS = ("items", "params", "candidates", "events")
 UNCONFIRMED_RECORDS = 4096
@@ -43,7 +47,12 @@ async def record_topics(settings: Settings, kinds: Sequence[str], out: str | Pat
         raise UserError(f"{settings.brokers} has no topic {' or '.join(topics)}; is the namespace right?")
     # One topic after another, so that of two records with the same time, the list precedes its click.
     rounds = [topics] if follow else [[topic] for topic in topics if topic in existing]
-    with Writer(out) as writer, progress("Recording", unit="records") as shown:
+    in_place = follow or out == "-"
+    with (
+        nullcontext(out) if in_place else replacing(Path(out)) as path,
+        Writer(path) as writer,
+        progress("Recording", unit="records") as shown,
+    ):
         for names in rounds:
             async with following(settings, names) as follower:
                 async for records in follower.follow(4096) if follow else follower.catch_up():
@@ -101,6 +110,11 @@ class _Publisher:
         timestamp = now if self._restamp else min(record.timestamp or now, now)
         outlet = self._outlets.get(entry.kind) or await self._open(entry.kind, now - timestamp)
         topic, partitions, largest, producer = outlet
+        if key is None and record.value and entry.kind == "params":
+            try:
+                key = params_key(decode_params(record.value))
+            except BadRecord as error:
+                return self._on_bad_line(BadLine(entry.file, entry.line, error.cause, error.detail))
         if key is None and (record.value is None or entry.kind in COMPACTED):
             return self._on_bad_line(BadLine(entry.file, entry.line, "no_key", f"it needs a key in {topic}"))
         partition = record.partition % partitions if key is None else partition_of(key, partitions)

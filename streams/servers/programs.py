@@ -13,7 +13,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from streams.progress import progress
-from streams.servers.processes import ServersUnavailable, run
+from streams.servers.processes import Command, ServersUnavailable, run
 
 KAFKA_VERSION = "4.1.1"
 OLDEST_JAVA = 17
@@ -72,7 +72,14 @@ def _java_version(program: str) -> int:
 def _from_conda(package: str, versions: str, *options: str) -> Path:
     def download(folder: Path) -> None:
         script = Path(__file__).with_name("conda.py")
-        command = (sys.executable, "-P", script, f"{package} {versions}", folder / "prefix", *options)
+        command: Command = (
+            sys.executable,
+            "-P",
+            script,
+            f"{package} {versions}",
+            folder / "prefix",
+            *options,
+        )
         with progress(f"Downloading {package} from conda-forge (first run only)"):
             run(command, folder / "download.log", f"download {package}")
 

@@ -172,6 +172,7 @@ def test_the_stored_recording_still_opens():
         (text(kcat("elsewhere", "k", "plain text")), "invalid_json"),
         (text(kcat("events", "k", CLICK, offset=2**70)), "invalid_envelope"),
         (text(kcat("events", "k", CLICK, headers=["odd"])), "invalid_envelope"),
+        (text({"topic": "items", "key": "a", "ts": T, "offset": 1}), "invalid_envelope"),
         (text({"topic": "items", "key": "a", "value_size": 9, "offset": 1}), "invalid_envelope"),
     ],
 )
@@ -194,6 +195,16 @@ def test_a_truncated_archive_gives_what_it_holds_and_says_so(load):
     entries, bad = load(whole[: len(whole) // 2])
     assert len(entries) > 5000
     assert [(b.line, b.cause) for b in bad] == [(len(entries) + 1, "unreadable")]
+
+
+@pytest.mark.parametrize("stamp", [T, T // 1000, T / 1000, str(T), "2023-11-14T22:13:20Z"])
+def test_an_envelopes_timestamp_may_be_spelt_like_any_time(load, stamp):
+    assert [e.record.timestamp for e in load(lines(kcat("events", "u", CLICK, stamp)))[0]] == [T]
+
+
+def test_an_empty_file_gets_a_warning(load, capsys):
+    assert load("\n") == ([], [])
+    assert "file0 holds no records" in capsys.readouterr().err
 
 
 def test_utf16_is_named(load):

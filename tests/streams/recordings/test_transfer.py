@@ -89,6 +89,12 @@ async def test_records_that_retention_would_delete_get_a_warning_or_a_new_time(
         assert [r.timestamp()[1] >= started for r in broker.read("events")] == [True]
 
 
+async def test_bare_params_get_the_key_that_the_tuner_uses(broker, settings, tmp_path):
+    (tmp_path / "params").write_text(lines({"type": "passthrough", "format": 1, "on": True}))
+    await publish_entries(settings, read([tmp_path / "params"], settings, pytest.fail), pytest.fail)
+    assert [record.key() for record in broker.read("params")] == [b"passthrough"]
+
+
 async def test_recording_a_wrong_namespace_leaves_the_file_alone(settings, tmp_path):
     (tmp_path / "kept").write_text("an earlier recording")
     with pytest.raises(UserError, match="has no topic"):
