@@ -14,6 +14,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError
 from schemas.settings import Settings
 from schemas.settings.connections import Kafka
 from streams.errors import UserError
+from streams.kafka.overrides import read_any_header_name
 
 CONNECT_SECONDS = 5
 CLOSE_SECONDS = 1
@@ -44,6 +45,7 @@ async def consumer(settings: Settings, **options: Any) -> AsyncIterator[AIOKafka
         "check_crcs": settings.kafka.check_crcs,
         "fetch_max_bytes": 4 << 20,
     }
+    read_any_header_name()
     made = AIOKafkaConsumer(**await _checked_options(settings) | defaults | options)
     async with _running(made.start, made.stop):
         yield made
@@ -70,6 +72,8 @@ async def _running(start: Any, stop: Any) -> AsyncIterator[None]:
     try:
         await start()
         yield
+    except KafkaError as error:
+        raise UserError(f"Kafka failed: {error}") from error
     finally:
         await briefly(stop(), CLOSE_SECONDS)
 

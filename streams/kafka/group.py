@@ -49,9 +49,7 @@ async def joined(settings: Settings, name: str, topics: list[str]) -> AsyncItera
         "partition_assignment_strategy": [RangePartitionAssignor],
     }
     async with clients.client(settings, topics) as client, clients.consumer(settings, **options) as consumer:
-        group = Group(settings, consumer, client, topics)
-        consumer.subscribe(topics, listener=group)
-        yield group
+        yield Group(settings, consumer, client, topics)
 
 
 class Group(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -71,6 +69,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self.polled_at = time.monotonic()
         self._settings = settings
         self._consumer = consumer
+        self._topics = topics
         self._coordinator = Coordinator(consumer)
         self._offsets = Offsets(self._coordinator, client, topics, on_remade=self.end_term)
         self.committed = self._offsets.committed
@@ -173,6 +172,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self.member = True
 
     async def _fetch(self) -> None:
+        if not self._consumer.subscription():  # Only now, as the whole group waits for a joining member.
+            self._consumer.subscribe(self._topics, listener=self)
         if self.member and not self._positioned:
             return await self._position()
         try:

@@ -1,12 +1,14 @@
-"""Every use of a private part of aiokafka or Faust. Their versions are pinned for this file's sake."""
+"""Every use of a private part of aiokafka, whose version is pinned for this file's sake."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.consumer import fetcher
 from aiokafka.errors import UnknownMemberIdError
 from aiokafka.protocol.group import HeartbeatRequest, SyncGroupRequest
+from aiokafka.record import default_records, memory_records, util
 from aiokafka.structs import OffsetAndMetadata
 
 
@@ -56,3 +58,60 @@ class Coordinator:
         heartbeats = self._inner._heartbeat_task
         if heartbeats and heartbeats.done():
             self._inner.request_rejoin()
+
+
+def read_any_header_name() -> None:
+    # Brokers accept a header name that is not UTF-8, and aiokafka can never read past one.
+    fetcher.MemoryRecords = _Fetched
+    fetcher.PartitionRecords = _PartitionRecords
+
+
+class _Fetched:
+    """The compiled reader, with its bytes kept for a second try."""
+
+    def __init__(self, raw: bytes) -> None:
+        self.raw = raw
+        reader = memory_records.MemoryRecords(raw)
+        self.has_next, self.next_batch = reader.has_next, reader.next_batch
+        self.size_in_bytes = reader.size_in_bytes
+
+
+class _PartitionRecords(fetcher.PartitionRecords):  # type: ignore[misc]
+    _records: Any
+    _aborted_transactions: list[Any]
+
+    def _unpack_records(self) -> Iterator[Any]:
+        aborted = self._aborted_transactions.copy()
+        try:
+            yield from super()._unpack_records()
+        except UnicodeDecodeError:
+            resume_at = self.next_fetch_offset
+            self._records = _LenientRecords(self._records.raw)
+            self._aborted_transactions = aborted
+            self._aborted_producers.clear()
+            yield from (record for record in super()._unpack_records() if record.offset >= resume_at)
+
+
+class _LenientRecords(memory_records._MemoryRecordsPy):  # type: ignore[misc]
+    def next_batch(self) -> Any:
+        batch = _LenientBatch(self._next_slice)
+        self._cache_next()
+        return batch
+
+
+class _LenientBatch(default_records._DefaultRecordBatchPy):  # type: ignore[misc]
+    _buffer: Any
+
+    def _read_msg(self) -> Any:
+        if not isinstance(self._buffer, _LenientBytes):
+            self._buffer = _LenientBytes(self._buffer)
+        return super()._read_msg(util.decode_varint_py)
+
+
+class _LenientBytes(bytes):
+    def __getitem__(self, at: Any) -> Any:
+        part = super().__getitem__(at)
+        return _LenientBytes(part) if isinstance(at, slice) else part
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)

@@ -8,9 +8,14 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.errors import UnknownError, UnknownMemberIdError
 from aiokafka.protocol.group import HeartbeatRequest
+from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.util import calc_crc32c
 from aiokafka.structs import OffsetAndMetadata
 
 from streams.errors import PartitionsLost, UserError
+from streams.kafka import clients
+from streams.kafka.follower import following
 from streams.kafka.group import joined, workers_group
 from tests.support.broker import eventually
 
@@ -83,3 +88,22 @@ async def test_a_session_timeout_that_the_broker_refuses_is_one_clear_line(setti
     with pytest.raises(UserError, match="InvalidSessionTimeout"):
         async with joined(settings, workers_group(settings), [broker.name("candidates")]) as group:
             await asyncio.wait_for(group.next_batch(), 20)
+
+
+async def test_a_header_name_that_is_not_utf8_stops_nothing(settings, broker):
+    broker.create("events")
+    broker.send("events", [b"a"])
+    builder = DefaultRecordBatchBuilder(2, 0, 0, -1, -1, -1, 1000)
+    for offset, (value, name) in enumerate([(b"b", "fine"), (b"c", "spoilt"), (b"d", "fine")]):
+        builder.append(offset, None, None, value, [(name, b"v")])
+    batch = bytes(builder.build()).replace(b"spoilt", b"spoil\xff")
+    batch = batch[:17] + calc_crc32c(batch[21:]).to_bytes(4) + batch[21:]
+    async with clients.client(settings, [broker.name("events")]) as client:
+        request = ProduceRequest(None, -1, 10_000, [(broker.name("events"), [(0, batch)])])
+        await client.send(client.get_random_node(), request)
+    broker.send("events", [b"e"])
+
+    async with following(settings, [broker.name("events")]) as follower:
+        records = [record async for chunk in follower.catch_up() for record in chunk]
+    assert [record.value for record in records] == [b"a", b"b", b"c", b"d", b"e"]
+    assert records[2].headers == (("spoil\ufffd", b"v"),)
