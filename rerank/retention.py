@@ -57,7 +57,7 @@ def add_retention(
         rate = novelty = np.nan
         if kind:
             slot, learnt = _slot(kinds, kind), _find(table, kind)
-            prior = usual_rate if learnt < 0 else table[learnt]["rate"]
+            prior = table[learnt]["rate"] if learnt >= 0 and table[learnt]["rate"] else usual_rate
             if learnt >= 0:
                 terms[1, i] = weights[1] * _LIFT_SCALE * table[learnt]["first"]
                 terms[2, i] = weights[2] * _LIFT_SCALE * table[learnt]["last"]

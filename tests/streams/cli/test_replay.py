@@ -1,0 +1,37 @@
+import json
+import subprocess
+import sys
+
+from tests.support.messages import T, event, ids, request, scored
+from tests.support.recordings import kcat, lines
+
+
+def replay(*arguments, stdin=None):
+    command = [sys.executable, "-m", "streams", "replay", *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True)
+    return [json.loads(line) for line in done.stdout.splitlines()], done
+
+
+def test_files_are_merged_in_time_order_with_their_catalog_and_params(tmp_path):
+    lists, others, rewards = (tmp_path / name for name in ("lists.jsonl", "others.jsonl", "rewards.jsonl"))
+    lists.write_text(lines(*(request(scored("abcd")[::-1], ts=T + step) for step in (20, 0))))
+    switch = kcat("feedloom.params", "passthrough", {"type": "passthrough", "format": 1, "on": True}, T + 15)
+    others.write_text(lines({"item_id": "a", "withdrawn": True}, event("hide", "b", ts=T + 10), switch))
+    feeds, done = replay(lists, others, "--rewards", rewards)
+    assert ([ids(feed) for feed in feeds], done.returncode) == ([["b", "c", "d"], ["d", "c"]], 0)
+    assert json.loads(rewards.read_text().splitlines()[0])["impressions"] == 3
+
+
+def test_bad_lines_are_named_and_the_rest_is_served():
+    partly = request([{"item_id": "x", "score": "high"}, *scored("b")])
+    text = "{\n" + lines(request(scored("a"), k=-1), partly, event("scroll", "a"), request(scored("c")))
+    feeds, done = replay("-", stdin=text)
+    assert ([ids(feed) for feed in feeds], done.returncode) == ([["b"], ["c"]], 1)
+    for expected in (
+        ":1: invalid_json",
+        ":2: invalid_field",
+        ":3: invalid_field: left out candidates[0]",
+        "'scroll'",
+    ):
+        assert expected in done.stderr
+    assert "Traceback" not in done.stderr

@@ -1,0 +1,81 @@
+import tomllib
+
+import pytest
+from typer.testing import CliRunner
+
+from streams.cli.app import build
+from streams.config import load_settings
+from streams.errors import UserError
+
+
+def test_a_flag_wins_over_set_which_wins_over_the_environment_and_the_file(tmp_path, monkeypatch):
+    file = tmp_path / "settings.toml"
+    file.write_bytes(
+        b'\xef\xbb\xbfbrokers = "a:1"\r\n[diversity]\r\ntheta = 0.1\r\nwindow = 1\r\nmethod = "mmr"'
+    )
+    monkeypatch.setenv("FEEDLOOM_DIVERSITY_THETA", "0.2")
+    monkeypatch.setenv("FEEDLOOM_DIVERSITY__WINDOW", "2")
+    settings = load_settings(file, ["diversity.window=3", "brokers=b:2"], brokers="c:3")
+    diversity = settings.diversity
+    assert (diversity.method, diversity.theta, diversity.window, settings.brokers) == ("mmr", 0.2, 3, "c:3")
+
+
+def test_what_kubernetes_injects_is_ignored(monkeypatch):
+    for name in "FEEDLOOM_PORT", "FEEDLOOM_REDIS_PORT", "FEEDLOOM_MONITORING_PORT":
+        monkeypatch.setenv(name, "tcp://127.0.0.1:80")
+    assert load_settings().monitoring.port is None
+
+
+def test_text_stays_text_and_lists_need_no_brackets():
+    settings = load_settings(None, ["namespace=1.10", "topics.replies=a, b", "events.types.Tap=click"])
+    assert (settings.namespace, settings.topics.replies) == ("1.10", ("a", "b"))
+    assert settings.events.meaning("TAP") == "click"
+
+
+def test_a_profile_inherits_what_it_leaves_out():
+    settings = load_settings(None, ["diversity.theta=0.3", "profiles.b.diversity.method=mmr"])
+    assert (settings.profiles["b"].diversity.theta, settings.diversity.method) == (0.3, "dpp")
+
+
+@pytest.mark.parametrize(
+    ("assignment", "named"),
+    [
+        ("diversity.thetta=1", "unknown setting diversity.thetta"),
+        ("diversity.theta=2", "diversity.theta"),
+        ("diversity.theta=nan", "diversity.theta"),
+        ("days.timezone=Mars", "time zone"),
+        ("events.types.tap=touch", "touch"),
+        ("tuning.profiles=missing", "missing"),
+        ("topics.feeds=feedloom.events", "same name"),
+        ("value_share.target=0.2", "which content"),
+        ("theta", "key=value"),
+    ],
+)
+def test_a_mistake_is_named(assignment, named):
+    with pytest.raises(UserError, match=named):
+        load_settings(None, [assignment])
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "redis://me:hunter2@host:1/0",
+        "redis://host?password=hunter2",
+        "redis://:a@hunter2?@host",
+        ":hunter2@host",
+    ],
+)
+def test_config_prints_no_secret(url):
+    login = ["security.protocol=sasl_ssl", "sasl.username=me", "sasl.password=hunter2"]
+    printed = CliRunner().invoke(
+        build(), ["config", "--redis", url, *(f"--set=kafka.{one}" for one in login)]
+    )
+    assert tomllib.loads(printed.stdout)["kafka"]["sasl_username"] == "me"
+    assert "hunter2" not in printed.output
+
+
+def test_what_config_prints_can_be_loaded(tmp_path):
+    assignments = ["profiles.b.diversity.method=mmr", 'rules.boost.v={types="video", by=1}']
+    file = tmp_path / "settings.toml"
+    file.write_text(CliRunner().invoke(build(), ["config", *(f"--set={one}" for one in assignments)]).stdout)
+    assert load_settings(file).model_dump() == load_settings(None, assignments).model_dump()
