@@ -72,5 +72,5 @@ class Content:
             attributes={"district": district, "topic": topic},
             embedding=self.embedding[row].tolist(),
             published_at=int(self.published[row]),
-            title=headline.format(topic=topic, Topic=topic.capitalize(), district=district, n=3 + row % 7),
+            title=headline.format(topic=topic, Topic=topic.capitalize(), district=district, n=3 + row % 29),
         )

@@ -32,6 +32,8 @@ class Reactions(NamedTuple):
     hid: Flags
     goes_on: Flags
     """Whether each person asks for another page."""
+    expected_clicks: float
+    expected_interactions: float
 
 
 class People:
@@ -95,7 +97,8 @@ class People:
             return uniform(self.seed, purpose, day, visit, person, shown) < chance
 
         temptation = CLICK_LOG_ODDS + liking + mood + content.appeal[shown] - boredom - 1.5 * repeated
-        opened = happens(Purpose.OPEN, attention * sigmoid(temptation))
+        chance_of_click = attention * sigmoid(temptation)
+        opened = happens(Purpose.OPEN, chance_of_click)
         enjoyment = content.worth[shown] + 0.4 * liking - 0.3 * boredom
         urge = INTERACTION_LOG_ODDS + content.talk[shown] + self.sociability[person] + 0.5 * enjoyment
         interacted = opened & happens(Purpose.INTERACT, sigmoid(urge))
@@ -108,7 +111,8 @@ class People:
         self._pleasure[who] += gained + 0.8 * interacted.sum(axis=1) - 0.8 * hid.sum(axis=1) - 0.5 * tedium
         keenness = self.patience[who] + 0.4 * np.minimum(opened.sum(axis=1), 3) - tedium - hid.sum(axis=1)
         stays = uniform(self.seed, Purpose.GO_ON, day, visit, page, who) < sigmoid(keenness - 0.15 * page)
-        return Reactions(opened, interacted, hid, stays & filled.any(axis=1))
+        expected = float(chance_of_click.sum()), float((chance_of_click * sigmoid(urge)).sum())
+        return Reactions(opened, interacted, hid, stays & filled.any(axis=1), *expected)
 
     def sleep(self) -> None:
         """End a day. People remember its sum, and how it began and ended more than its middle."""

@@ -11,7 +11,7 @@ from rerank.simulation.content import DAY_MS, LISTINGS_PER_TOPIC, Content
 from rerank.simulation.draws import Flags, Indices, Purpose, uniform
 from rerank.simulation.people import People, Reactions
 from rerank.simulation.upstream import Upstream
-from schemas.messages import Candidate, Event, Feed, Item, Request
+from schemas.messages import BareRequest, Candidate, Event, Feed, Item, Request
 
 START = 1_736_121_600_000
 """Midnight UTC before Monday 6 January 2025."""
@@ -50,8 +50,10 @@ class Diary:
     value_clicks: int = 0
     categories: int = 0
     """Distinct categories on a page, summed over pages."""
+    expected_clicks: float = 0.0
+    """This and the next two sum true chances, so they lack the noise of the coin tosses."""
+    expected_interactions: float = 0.0
     expected_returns: float = 0.0
-    """The sum of the visitors' true chances of coming tomorrow: retention without the coin tosses."""
 
 
 class Population:
@@ -66,10 +68,12 @@ class Population:
         candidates: int = 50,
         k: int = 10,
         posts_per_topic: int = 100,
+        impression_events: bool = False,
     ) -> None:
         if min(users, candidates, k, posts_per_topic) < 1 or seed < 0:
             raise ValueError("a population needs positive sizes and a seed of 0 or more")
         self.seed, self.start, self.candidates, self.k = seed, start, candidates, k
+        self.impression_events = impression_events
         # A stream each, so that the catalog does not depend on the number of people.
         for_content, for_people, for_upstream = np.random.default_rng(seed).spawn(3)
         self.content = Content(posts_per_topic, start, for_content)
@@ -93,7 +97,7 @@ class Population:
         )
         ids = self.content.ids
         return [
-            Request(
+            BareRequest(
                 request_id=f"{self.seed}-{self.day}-{visit}-{page}-{person}",
                 user_id=self.user_ids[person],
                 ts=time,
@@ -149,6 +153,8 @@ class Population:
         diary.impressions += int((shown >= 0).sum())
         diary.clicks += int(reactions.opened.sum())
         diary.interactions += int(reactions.interacted.sum())
+        diary.expected_clicks += reactions.expected_clicks
+        diary.expected_interactions += reactions.expected_interactions
         diary.hides += int(reactions.hid.sum())
         diary.value_impressions += int(is_value.sum())
         diary.value_clicks += int((is_value & reactions.opened).sum())
@@ -159,18 +165,19 @@ class Population:
         self, requests: list[Request], who: Indices, shown: Indices, did: Reactions, time: int, span: int
     ) -> list[Event]:
         # Place, then kind, then person: the order in which they happen.
-        happened = np.stack([did.opened, did.interacted, did.hid]).transpose(2, 0, 1)
+        reported = (shown >= 0) & self.impression_events
+        happened = np.stack([reported, did.opened, did.interacted, did.hid]).transpose(2, 0, 1)
         events = []
         for place, kind, reader in np.argwhere(happened).tolist():
             person, row, request_id = int(who[reader]), int(shown[reader, place]), requests[reader].request_id
-            name = ("click", INTERACTIONS[(person + row) % len(INTERACTIONS)], "hide")[kind]
+            name = ("impression", "click", INTERACTIONS[(person + row) % len(INTERACTIONS)], "hide")[kind]
             events.append(
                 Event(
                     event_id=f"{request_id}-{place}-{name}",
                     user_id=self.user_ids[person],
                     item_id=self.content.ids[row],
                     type=name,
-                    ts=time + (3 * place + kind) * span // (3 * self.k),
+                    ts=time + (4 * place + kind) * span // (4 * self.k),
                     request_id=request_id,
                 )
             )

@@ -51,11 +51,11 @@ FORMATS = ("video", "photo", "article", "question")
 ANGLES = ("beginners", "tips", "stories", "reviews", "news", "ranked")
 
 ENTERTAINMENT_HEADLINES = (
-    "{Topic}: where to begin",
+    "{Topic} for beginners, part {n}",
     "{n} tricks for fans of {topic}",
     "My {n} weeks with {topic}",
-    "{Topic}, honestly reviewed",
-    "This week in {topic}",
+    "{Topic}: {n} honest reviews",
+    "Week {n} in {topic}",
     "The top {n} in {topic}",
 )
 """One for each angle."""

@@ -1,0 +1,1 @@
+"""The simulated population against real servers, and the demo built on it."""
