@@ -23,12 +23,19 @@ class Topics(Section):
     """Full names, for topics that are not called `<namespace>.<kind>`."""
 
     candidates: str | None = Field(None, pattern=_KAFKA_NAME)
+    """In place of `<namespace>.candidates`."""
     events: str | None = Field(None, pattern=_KAFKA_NAME)
+    """In place of `<namespace>.events`."""
     items: str | None = Field(None, pattern=_KAFKA_NAME)
+    """In place of `<namespace>.items`."""
     feeds: str | None = Field(None, pattern=_KAFKA_NAME)
+    """In place of `<namespace>.feeds`."""
     rewards: str | None = Field(None, pattern=_KAFKA_NAME)
+    """In place of `<namespace>.rewards`."""
     params: str | None = Field(None, pattern=_KAFKA_NAME)
+    """In place of `<namespace>.params`."""
     dead_letters: str | None = Field(None, pattern=_KAFKA_NAME)
+    """In place of `<namespace>.dead-letters`."""
     replies: tuple[str, ...] = ()
     """The topics that a request may name as its `reply_topic`."""
 

@@ -14,15 +14,15 @@ class Similarity(Section):
     """Weights of the blend. Those that a list's items lack are left out."""
 
     tree: float = Field(1.0, ge=0)
-    """The shared part of the category path."""
+    """The weight in the similarity of the shared part of the category path."""
     tags: float = Field(0.25, ge=0)
-    """Jaccard on tags."""
+    """That of Jaccard on tags."""
     attributes: float = Field(0.25, ge=0)
-    """The share of equal attributes."""
+    """That of the share of equal attributes (Hamming)."""
     author: float = Field(0.25, ge=0)
-    """The same author."""
+    """That of having the same author."""
     embedding: float = Field(1.0, ge=0)
-    """Cosine of the embeddings."""
+    """That of the embeddings' cosine."""
 
 
 class Diversity(Section):
@@ -39,13 +39,13 @@ class Retention(Section):
     """Weights beside the standardised click score, in force until a tuner replaces them."""
 
     interaction: float = Field(0.1, ge=-100, le=100)
-    """Of the interaction rate."""
+    """The weight of the interaction rate."""
     first_visit: float = Field(0.25, ge=-100, le=100)
-    """Of the lift in returns from content opened first in a visit."""
+    """The weight of the lift in returns from content opened first in a visit."""
     last_visit: float = Field(0.25, ge=-100, le=100)
-    """Of the lift in returns from content opened last."""
+    """The weight of the lift in returns from content opened last."""
     novelty: float = Field(0.1, ge=-100, le=100)
-    """Of how little of this kind the user was recently shown."""
+    """The weight of how little of this kind the user was recently shown."""
 
 
 class ValueShare(Selector):

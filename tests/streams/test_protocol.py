@@ -111,9 +111,12 @@ async def test_a_forgotten_user_is_not_brought_back_and_rewards_keep_rising(pair
     _, (before,) = await one.run(one.record(0, request(scored("ab"), k=1)))
     one.after_reading.append(lambda: user_admin.forget(one.settings, "u"))
     assert await one.run(one.record(0, event("click", "a"))) == [[], []]
-    assert (await one.stored())["items"]["a"] == dict(
-        seen=False, showings_since_click=0, clicked=False, hidden=False
-    )
+    assert (await one.stored())["items"]["a"] == {
+        "seen": False,
+        "showings_since_click": 0,
+        "clicked": False,
+        "hidden": False,
+    }
     await asyncio.sleep(0.01)
     (feed,), (after,) = await one.run(one.record(1, request(scored("ab")), timestamp=int(time.time() * 1000)))
     assert ids(feed) == ["a", "b"]
