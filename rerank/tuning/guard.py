@@ -1,9 +1,11 @@
 """Which weights the evidence allows: for most users, and for the few who explore."""
 
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import astuple
+from numpy.typing import NDArray
 
 from rerank.tuning.response import Response
 from rerank.tuning.space import Space
@@ -15,8 +17,16 @@ from schemas.settings.tuning import Tuning
 EVIDENCE_DAYS = 28
 _SURE_OF_GAIN = NormalDist().inv_cdf(0.8)
 _STEPS = np.linspace(0, 1, 9)[1:, None]
-_NEIGHBOURS = 200
+_NEIGHBOURS, _SCATTERS = 64, (0.5, 0.5, 0.3, 0.3, 0.2, 0.1)
 _EXPECTED_SHARE = 0.7  # Of the guardrail. The rest is room for the estimate to be wrong.
+
+
+class _Judgement(NamedTuple):
+    best: int
+    """The safe row with the most assured gain, else the one that is nearest to being safe."""
+    safe: NDArray[np.bool_]
+    gain: Floats
+    assured: Floats
 
 
 class Guard:
@@ -41,16 +51,17 @@ class Guard:
         here = np.array(astuple(deployed)) if deployed else space.untuned
         reach = self._tuning.max_step * space.ranges
         ahead = here + _STEPS * np.clip(astuple(target) - here, -reach, reach)
-        # The straight way may cross the guardrail where a way beside it does not.
-        random = np.random.default_rng([self._tuning.seed, seed])
-        beside = random.uniform(-1, 1, (_NEIGHBOURS, len(here))) * random.random((_NEIGHBOURS, 1)) * reach
         back = here + _STEPS * (space.untuned - here)
-        candidates = space.clip(np.vstack([here, ahead, here + beside, back]).round(4))
+        candidates = np.vstack([here, ahead, back]).round(4)
+        random = np.random.default_rng([self._tuning.seed, seed])
+        # The straight way may cross the guardrail where a way beside it does not.
+        for scatter in _SCATTERS:
+            best = self._judge(candidates).best
+            beside = candidates[best] + scatter * reach * random.standard_normal((_NEIGHBOURS, len(here)))
+            beside = space.clip(np.clip(beside, here - reach, here + reach).round(4))
+            candidates = np.vstack([here, candidates[best], ahead, beside])
+        best, safe, gain, assured = self._judge(candidates)
 
-        safe = self.losses(candidates, self._sure_of_safety).max(axis=0) <= self._tuning.guardrail
-        gain, doubt = self._gain_over_first(candidates)
-        assured = gain - _SURE_OF_GAIN * doubt
-        best = int(np.where(safe, assured, -np.inf).argmax())
         if deployed and not safe[0]:
             retreat = space.weights(candidates[best]) if safe.any() else None
             return retreat, "moved back: the deployed weights are no longer clearly within the guardrail"
@@ -90,11 +101,14 @@ class Guard:
                 losses[row] = deviations * np.sqrt(np.abs(covariance.diagonal())) - mean
         return losses
 
-    def _gain_over_first(self, values: Floats) -> tuple[Floats, Floats]:
+    def _judge(self, values: Floats) -> _Judgement:
+        """Against the first row."""
         moves, gain, variance = self._space.moves(values, self._strengths), *np.zeros((2, len(values)))
         for metric, response in self._responses.items():
             worth = getattr(self._tuning.objective, metric)
             mean, covariance = response(moves)
             gain += worth * (mean - mean[0])
             variance += worth**2 * (covariance.diagonal() - 2 * covariance[0] + covariance[0, 0])
-        return gain, np.sqrt(np.abs(variance))
+        assured = gain - _SURE_OF_GAIN * np.sqrt(np.abs(variance))
+        excess = np.maximum(self.losses(values, self._sure_of_safety).max(axis=0) - self._tuning.guardrail, 0)
+        return _Judgement(int(np.lexsort((-assured, excess))[0]), excess == 0, gain, assured)

@@ -32,11 +32,11 @@ def history(state: State) -> str:
         return f"{status(state)}\n\nNo day has closed yet."
     head = ["day", "generation", "users", *METRICS, "deployed", "note"]
     lines = [status(state), "", "Tuned traffic against control, with one standard error:"]
-    lines.append(_table([head, *(_row(state, report) for report in state.history)]))
+    lines.append(table([head, *(_row(state, report) for report in state.history)]))
     if last := next((report for report in reversed(state.history) if report.pooled), None):
         lines += ["", "All days together, with intervals that allow for looking every day:"]
         rows = [[m, f"{i.lift:+.2%}", f"{i.low:+.2%} to {i.high:+.2%}"] for m, i in last.pooled.items()]
-        lines += [_table(rows), f"Retention: {last.verdict}"]
+        lines += [table(rows), f"Retention: {last.verdict}"]
     return "\n".join(lines)
 
 
@@ -50,7 +50,7 @@ def power(found: Power) -> str:
     heading = (
         f"Relative lifts over control that {found.users:,} users a day reveal four times in five{basis}:"
     )
-    return f"{heading}\n{_table(rows)}"
+    return f"{heading}\n{table(rows)}"
 
 
 def _row(state: State, report: DayReport) -> list[str]:
@@ -88,6 +88,6 @@ def _day(state: State, day: int) -> str:
     )
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
+def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,229 @@
+"""The tuner in memory, from rewards to generations."""
+
+import random
+from itertools import pairwise
+
+import pytest
+from msgspec.structs import astuple, replace
+
+from rerank.tuning import controls
+from rerank.tuning.schedule import UNTUNED
+from rerank.tuning.state import from_json, to_json
+from rerank.tuning.tuner import Tuner
+from schemas.generations import CONTROL, DEPLOYED
+from schemas.settings import Settings
+from tests.support.tuning import DAY, FIRST_DAY, Site, noon, reward, settings_with
+
+
+def likes_novelty(arm, weights):
+    return 0.4 + 0.15 * weights.novelty, 0.2 + 0.03 * weights.novelty
+
+
+@pytest.fixture(scope="module")
+def tuned_json():
+    site = Site(effect=likes_novelty, users=2000).live(7)
+    assert site.state.deployed
+    return to_json(site.state)
+
+
+@pytest.fixture
+def tuned(tuned_json):
+    """A site that has moved its weights, restarted from its stored state."""
+    site = Site(effect=likes_novelty)
+    site.tuner.states["default"] = from_json(tuned_json)
+    site.day += 7
+    site.advance(0)
+    return site
+
+
+def weights_on(site, day):
+    assigned = (site.schedule.assign("default", str(user), day) for user in range(300))
+    return {site.schedule.treatment("default", number, arm).weights for number, arm in assigned if arm}
+
+
+def test_a_generation_starts_each_day_while_the_one_before_awaits_its_returns():
+    site = Site().live(5)
+    assert [(g.generation, g.start_day - FIRST_DAY) for g in site.published] == [(n, n) for n in range(1, 6)]
+    days = [(report.trial.generation, report.final) for report in site.tuner.history()]
+    assert days == [(0, True), (1, True), (2, True), (3, False)]
+    assert "retention" not in site.tuner.history()[-1].trial.overall
+
+
+def test_weights_move_toward_a_gain_within_bounds_shares_and_steps(tuned):
+    tuning, deployed = tuned.tuner._settings.tuning, []
+    for generation in tuned.state.generations:
+        assert generation.arms[CONTROL].share == tuning.control_share
+        assert sum(arm.share for arm in generation.arms[2:]) == pytest.approx(tuning.explore_share)
+        for weights in filter(None, (arm.weights for arm in generation.arms)):
+            assert all(low <= getattr(weights, name) <= high for name, (low, high) in tuning.bounds)
+        deployed.append(
+            generation.arms[DEPLOYED].weights.novelty if generation.arms[DEPLOYED].weights else 0.1
+        )
+    assert deployed[-1] > 1
+    assert max(after - before for before, after in pairwise(deployed)) <= 0.75 + 1e-4
+
+
+def test_too_few_users_move_nothing_however_large_the_effect():
+    site = Site(settings_with(min_users=1000), likes_novelty, users=900).live(7)
+    assert [generation.arms[DEPLOYED].weights for generation in site.published] == [None] * 7
+    assert {report.unused for report in site.tuner.history()} == {"fewer than 1000 users"}
+    assert not site.state.pools
+
+
+def test_order_repeats_and_older_versions_change_nothing():
+    plain, shuffled = Site(), Site()
+    for day in range(FIRST_DAY, FIRST_DAY + 4):
+        newest = [replace(message, version=2**40) for message in plain.rewards(day)]
+        jumble = [*newest, *newest, *(replace(message, version=255, clicks=0) for message in newest)]
+        random.Random(day).shuffle(jumble)
+        for site, messages in ((plain, newest), (shuffled, jumble)):
+            for message in messages:
+                site.tuner.add(message)
+            site.advance(noon(day))
+    assert plain.published == shuffled.published
+    assert [r.trial.overall for r in plain.state.history] == [r.trial.overall for r in shuffled.state.history]
+
+
+def test_a_restart_from_json_goes_on_exactly():
+    steady, restarted = Site(effect=likes_novelty), Site(effect=likes_novelty)
+    for _ in range(5):
+        steady.live()
+        restarted.live()
+        restarted.tuner.states["default"] = from_json(to_json(restarted.state))
+    assert to_json(steady.state) == to_json(restarted.state)
+
+
+def test_a_wild_time_and_wild_rewards_change_nothing():
+    calm, wild = Site(), Site()
+    for _ in range(4):
+        calm.live()
+        wild.tuner.add(reward("early", 0))
+        wild.tuner.add(reward("late", 47_000))
+        wild.live()
+        assert wild.advance(noon(47_001)) == []
+    assert wild.published == calm.published
+    assert [r for r in wild.state.history if r.trial.day] == calm.state.history
+
+
+def test_rewards_ahead_of_the_slowest_input_close_nothing():
+    site = Site().live()
+    for day in (1, 2):
+        for message in site.rewards(FIRST_DAY + day):
+            site.tuner.add(message)
+    assert site.advance((FIRST_DAY + 1) * DAY + 60_000) == []  # Still within the grace.
+    assert site.tuner.history() == []
+    (generation,) = site.advance(noon(FIRST_DAY + 2))
+    assert generation.start_day == FIRST_DAY + 3
+    assert [report.trial.users for report in site.tuner.history()] == [600, 600]
+
+
+def test_a_day_without_traffic_is_no_loss_of_retention():
+    site = Site().live(3)
+    assert site.advance(noon(site.day)) == []
+    site.day += 1
+    site.live(3)
+    measured = {r.trial.day - FIRST_DAY: "retention" in r.trial.overall for r in site.tuner.history()}
+    assert measured == {0: True, 1: True, 2: False, 4: True, 5: False}
+    assert site.published[-1].start_day == site.day
+
+
+def test_a_clearly_harmful_arm_is_withdrawn_the_same_day():
+    site = Site(effect=lambda arm, _: (0.4, 0.1 if arm == 3 else 0.2), users=1500).live(2)
+    revised = next(generation for generation in site.published if generation.revision)
+    assert revised.start_day == site.day - 1
+    assert [number for number, arm in enumerate(revised.arms) if arm.withdrawn] == [3]
+    assert site.schedule.treatment("default", revised.generation, 3) is UNTUNED
+
+    # Its users click as usual for the rest of the day, which must not clear its name.
+    for message in site.rewards(site.day - 1):
+        site.tuner.add(replace(message, version=2))
+    (result,) = [arm for arm in site.live().tuner.history()[-1].trial.arms if arm.withdrawn]
+    assert result.lifts["clicks"].lift == pytest.approx(-0.5, abs=0.1)
+
+
+def test_harmful_deployed_weights_leave_today_and_tomorrow(tuned):
+    tuned.effect = lambda arm, _: (0.4, 0.1 if arm == DEPLOYED else 0.2)
+    tuned.live()
+    assert tuned.state.deployed is None
+    for day in (tuned.day - 1, tuned.day):
+        number, _ = tuned.schedule.assign("default", "anyone", day)
+        assert tuned.schedule.treatment("default", number, DEPLOYED) is UNTUNED
+
+
+def test_a_robot_cannot_decide_for_its_arm():
+    site = Site(users=3000).live(2)
+    arm = next(message.arm for message in site.rewards(site.day - 1) if message.arm > DEPLOYED)
+    site.tuner.add(reward("robot", site.day - 1, generation=1, arm=arm, impressions=10**7, clicks=0))
+    result = next(result for result in site.live().tuner.history()[-1].trial.arms if result.arm == arm)
+    assert result.lifts["clicks"].lift > -0.2
+
+
+def test_a_pause_ends_exploring_at_once_and_a_resume_starts_it_again(tuned):
+    deployed, count = tuned.state.deployed, len(tuned.state.generations)
+    controls.pause(tuned.state)
+    tuned.advance(0)
+    assert weights_on(tuned, tuned.day - 1) == weights_on(tuned, tuned.day) == {deployed}
+    tuned.live(3)
+    assert len(tuned.state.generations) == count
+    assert tuned.tuner.history()[-1].unused == "paused or rolled back"
+    controls.resume(tuned.state)
+    assert len(weights_on(tuned.live(), tuned.day)) == 5
+
+
+def test_a_rollback_restores_an_earlier_generation_or_the_configured_weights(tuned):
+    earlier = next(g for g in tuned.state.generations if g.arms[DEPLOYED].weights)
+    assert earlier.arms[DEPLOYED].weights != tuned.state.deployed
+    controls.roll_back(tuned.state, earlier.generation)
+    assert weights_on(tuned.live(), tuned.day) == {earlier.arms[DEPLOYED].weights}
+    controls.roll_back(tuned.state)
+    assert weights_on(tuned.live(), tuned.day) == {None}
+    with pytest.raises(controls.Refused, match="choose 1 to 7"):
+        controls.roll_back(tuned.state, 99)
+
+
+def test_a_rollback_outlasts_the_loss_of_the_state(tuned):
+    controls.roll_back(tuned.state)
+    tuned.advance(0)
+    tuned.tuner = Tuner(settings_with())
+    assert controls.adopt(tuned.state, tuned.schedule.generations("default"))
+    assert weights_on(tuned.live(2), tuned.day) == {None}
+    controls.resume(tuned.state)
+    assert tuned.live().published[-1].generation == 8
+
+
+def test_proposals_reach_no_user_until_they_are_approved():
+    site = Site(settings_with(propose_only=True)).live(3)
+    assert site.published == []
+    proposed = site.state.proposal.arms
+    controls.approve(site.state)
+    (generation,) = site.advance(0)
+    assert (generation.generation, generation.start_day, generation.arms) == (1, site.day, proposed)
+    with pytest.raises(controls.Refused):
+        controls.approve(site.state)
+
+
+def test_new_configured_weights_start_the_search_again(tuned):
+    changed = Site(
+        tuned.tuner._settings.model_copy(update={"retention": Settings(retention={"novelty": 5}).retention})
+    )
+    changed.tuner.states, changed.day = tuned.tuner.states, tuned.day
+    generation = changed.live().published[-1]
+    assert (generation.generation, generation.arms[DEPLOYED].weights) == (8, None)
+    assert min(arm.weights.novelty for arm in generation.arms[2:]) > 1.5
+
+
+def test_only_the_named_profiles_are_tuned_each_from_its_own_weights():
+    profiles = {"video": {"diversity": {"method": "none", "theta": 0.3}}, "search": {}}
+    tuner = Tuner(Settings.model_validate({"profiles": profiles, "tuning": {"profiles": ["video"]}}))
+    for profile in ("default", "video", "search", "passthrough"):
+        for user in range(5):
+            tuner.add(reward(user, FIRST_DAY, profile=profile))
+    (generation,) = tuner.advance(noon(FIRST_DAY))
+    assert generation.profile == "video"
+    assert {astuple(arm.weights)[-1] for arm in generation.arms[2:]} == {0.3}
+
+
+@pytest.mark.parametrize("fields", [{"format": 2}, {"clicks": -1}, {"version": -1}, {"impressions": 2**70}])
+def test_impossible_rewards_are_refused(fields):
+    with pytest.raises(ValueError, match=r"newer|negative or too large"):
+        Tuner(Settings()).add(reward("u", FIRST_DAY, **fields))

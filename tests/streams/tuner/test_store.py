@@ -1,0 +1,65 @@
+"""The tuner's memory on real Redis, and the rule by which time moves on."""
+
+import pytest
+
+from rerank.tuning.entries import Entries
+from schemas.settings import Settings
+from streams.errors import UserError
+from streams.tuner.store import Store
+from streams.tuner.watermark import Around, slowest
+from streams.users import connected
+from tests.support.tuning import reward
+
+
+@pytest.fixture
+async def opened(servers, namespace):
+    settings = Settings(namespace=namespace, redis=servers.redis)
+    async with connected(settings, patient=False) as users:
+        yield Store(settings, users), users.redis
+
+
+async def test_the_highest_version_is_kept_and_settled_days_are_deleted(opened, namespace):
+    store, redis = opened
+    for version, clicks in ((2**60 + 1, 1), (2**60 + 2, 7), (2**60, 2), (2**32 - 1, 3)):
+        entries = Entries(Settings().tuning)
+        for user in range(200):
+            entries.add(reward(user, 5 + user % 2, version=version, clicks=clicks))
+        await store.keep(entries)
+    assert await store.open_days("default", settled=4, newest=5) == {5: 100}
+    assert (await store.sums("default", 6)).generations[0].moments[1, 0].sum() == 700
+    assert await store.open_days("default", settled=6, newest=9) == {}
+    assert [key async for key in redis.scan_iter(f"{namespace}:*", count=10_000)] == []
+
+
+async def test_of_two_tuners_that_decide_at_once_only_one_is_saved(opened):
+    store, _ = opened
+    (first, loaded), (second, _) = await store.load("default"), await store.load("default")
+    first.reason, second.reason = "first", "second"
+    assert [await store.save(first, loaded), await store.save(second, loaded)] == [True, False]
+    assert (await store.load("default"))[0].reason == "first"
+
+
+async def test_an_unreadable_state_is_named_and_left_alone(opened, namespace):
+    store, redis = opened
+    await redis.set(f"{namespace}:tuning:state:default", b'{"format": 2}')
+    with pytest.raises(UserError, match="tuning:state:default: format 2 is newer"):
+        await store.load("default")
+
+
+BUSY = Around([900, 901, 902, 903], [])
+
+
+@pytest.mark.parametrize(
+    ("other", "time"),
+    [
+        pytest.param(Around([], []), 901, id="an empty partition"),
+        pytest.param(Around([1, 2, 3, 4], []), 901, id="an idle partition"),
+        pytest.param(Around([10**12], []), 902, id="a wild record that was read"),
+        pytest.param(Around([1, 2, 3, 4], [5, 6, 7, 8, 9]), 5, id="a slow partition"),
+        pytest.param(Around([], [5, 6, 7]), 6, id="an unread partition"),
+        pytest.param(Around([1, 2, 3, 4], [10**12]), 3, id="a wild record that waits"),
+        pytest.param(Around([800, 801, 802, 803], [0, 805]), 801, id="a record from 1970"),
+    ],
+)
+def test_time_is_that_of_the_slowest_partition_with_work_left(other, time):
+    assert slowest([BUSY, other]) == time
