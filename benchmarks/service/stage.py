@@ -1,4 +1,4 @@
-"""One namespace on real servers, filled with a workload, and the processes that are measured on it."""
+"""One namespace on private servers, filled with a workload, and the processes that are measured on it."""
 
 import asyncio
 import sys
@@ -122,8 +122,7 @@ class Stage:
         admin = AdminClient({"bootstrap.servers": self.servers.brokers})
         for deletion in admin.delete_topics([self.settings.topic(kind) for kind in TOPIC_KINDS]).values():
             deletion.result()
-        for key in range(0, self.workload.users, 10_000):
-            self.redis.delete(*(f"{self.settings.namespace}:user:user-{n}" for n in range(key, key + 10_000)))
+        self.redis.flushall()
         self._folder.cleanup()
 
 

@@ -69,13 +69,21 @@ class Workload:
     def traffic(self) -> Iterator[Message]:
         random = np.random.default_rng(self.seed + 1)
         for number in range(self.lists):
-            user, now = f"user-{random.integers(self.users)}", int(time.time() * 1000)
-            request = self.request(random, f"request-{number}", user, now)
-            yield "candidates", user.encode(), _json(request)
-            for place, candidate in enumerate(request["candidates"][: self.events_per_list]):
-                event = {"event_id": f"event-{number}-{place}", "user_id": user, "ts": now}
-                kind = "like" if place % 5 == 4 else "click"
-                yield "events", user.encode(), _json(event | {"item_id": candidate["item_id"], "type": kind})
+            yield from self._list_and_events(random, number, f"user-{random.integers(self.users)}")
+
+    def page_for_each(self, users: int, page: int) -> Iterator[Message]:
+        random = np.random.default_rng([self.seed, page])
+        for user in range(users):
+            yield from self._list_and_events(random, page * users + user, f"user-{user}")
+
+    def _list_and_events(self, random: np.random.Generator, number: int, user: str) -> Iterator[Message]:
+        now = int(time.time() * 1000)
+        request = self.request(random, f"request-{number}", user, now)
+        yield "candidates", user.encode(), _json(request)
+        for place, candidate in enumerate(request["candidates"][: self.events_per_list]):
+            event = {"event_id": f"event-{number}-{place}", "user_id": user, "ts": now}
+            kind = "like" if place % 5 == 4 else "click"
+            yield "events", user.encode(), _json(event | {"item_id": candidate["item_id"], "type": kind})
 
     def histories(self, settings: Settings) -> list[bytes]:
         """Stored values of users who, an hour ago, filled their memory of seen items and of clicks."""
