@@ -6,9 +6,8 @@ of a smaller, fresh one, with the same catalog, people and luck.
 
 import argparse
 import gc
-import sys
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from benchmarks.paired import change, interval, print_table
 from rerank.measures import MEASURES
@@ -24,13 +23,16 @@ CLICKS_ALONE = {
     "diversity": {"method": "none"},
     "retention": {"interaction": 0, "first_visit": 0, "last_visit": 0, "novelty": 0},
 }
-SPACING = {"limit": {"spacing": {"per": "category", "level": 2, "at_most": 1, "within": 3}}}
+# The rule and the two stated thetas had the most clicks per visit in a sweep on another seed.
+SPACING = {"limit": {"spacing": {"per": "category", "level": 2, "at_most": 1, "within": 5}}}
 RULE, DEFAULTS = "spacing rule", "DPP"
 UNTUNED = {
     "score order": CLICKS_ALONE,
     RULE: CLICKS_ALONE | {"rules": SPACING},
     "MMR": {"diversity": {"method": "mmr"}},
     DEFAULTS: {},
+    "MMR, theta 0.15": {"diversity": {"method": "mmr", "theta": 0.15}},
+    "DPP, theta 0.3": {"diversity": {"theta": 0.3}},
 }
 LEVELS = {"pvctr": ".2%", "vvctr": ".2f", "avg_pv": ".1f", "interaction_rate": ".2%", "retention": ".1%"}
 EXPECTED = ("expected PVCTR", "expected interaction rate", "expected retention")
@@ -50,9 +52,11 @@ def tune(settings: Settings, users: int, seed: int, generations: int) -> dict[st
     state = ranker.tuner.states[DEFAULT_PROFILE]
     best = Weights(**CEM.from_json(bytes(state.search)).best)
     last = next(report for report in reversed(state.history) if report.final)
-    deployed = asdict(state.deployed) if state.deployed else "the configured weights"
-    print(f"Seed {seed}, {last.trial.users:,} visitors a day: verdict {last.verdict}; deployed {deployed}\n")
-    print(f"  The search's best: {best}", file=sys.stderr, flush=True)
+    print(
+        f"- Seed {seed}, {last.trial.users:,} visitors a day, verdict {last.verdict}: "
+        f"deployed {state.deployed or 'the configured weights'}; the search's best was {best}",
+        flush=True,
+    )
     return {
         name: replace(
             state.generations[-1], start_day=0, explores_until=None, arms=[Arm(0.0), Arm(1.0, weights)]
@@ -87,7 +91,7 @@ def report(results: Results) -> None:
 
     styles = LEVELS | {"categories": ".1f"}
     levels = [[name, *(interval(column(name, m), style) for m, style in styles.items())] for name in results]
-    print_table("Levels:", ["ranker", *MEASURES.values(), "categories a page"], levels)
+    print_table("\nLevels:", ["ranker", *MEASURES.values(), "categories a page"], levels)
     others = [name for name in results if name != RULE]
     rows = against(RULE, others, (*MEASURES, EXPECTED[-1]))
     print_table("Against the spacing rule:", ["ranker", *MEASURES.values(), EXPECTED[-1]], rows)
@@ -100,7 +104,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--users", type=int, default=3000, help="people in each evaluation")
-    parser.add_argument("--days", type=int, default=5, help="days in each evaluation")
+    parser.add_argument("--days", type=int, default=4, help="days in each evaluation")
     parser.add_argument("--tuning-users", type=int, default=20_000, help="people that the tuner learns from")
     parser.add_argument("--generations", type=int, default=10, help="0 leaves the tuner out")
     parser.add_argument("--set", action="append", metavar="KEY=VALUE", help="a setting for every ranker")

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import uvloop
+from pydantic import SecretStr
 
 from rerank.days import Calendar
 from rerank.inprocess import warm_up
@@ -33,7 +34,14 @@ System = tuple[InProcess | Remote, Callable[[], State]]
 """A ranker, and a way to read its tuner's state."""
 
 
-def run_demo(directory: Path, *, in_process: bool = False, users: int = USERS, days: int = DAYS) -> None:
+def run_demo(
+    directory: Path,
+    *,
+    namespace: str = "demo",
+    in_process: bool = False,
+    users: int = USERS,
+    days: int = DAYS,
+) -> None:
     """`directory` takes the logs of the processes."""
     settings = Settings()
     population = population_for(settings, users, seed=0, days_ago=days)
@@ -43,7 +51,7 @@ def run_demo(directory: Path, *, in_process: bool = False, users: int = USERS, d
         servers = None if in_process else _servers_and_kernels(stack, directory)
         if servers:
             say(f"Apache Kafka is at {servers.brokers} and Redis at {servers.redis}.\n")
-            ranker, tuner_state = stack.enter_context(_services(servers, population, directory))
+            ranker, tuner_state = stack.enter_context(_services(servers, namespace, population, directory))
         else:
             ranker, tuner_state = _in_process(settings, population)
 
@@ -77,12 +85,13 @@ def _servers_and_kernels(stack: ExitStack, directory: Path) -> Servers | None:
 
 
 @contextmanager
-def _services(servers: Servers, population: Population, directory: Path) -> Iterator[System]:
+def _services(servers: Servers, namespace: str, population: Population, directory: Path) -> Iterator[System]:
     # The caller's own FEEDLOOM_* settings are meant for other servers. An empty variable counts as unset.
     own = tuple(f"FEEDLOOM_{name.upper()}" for name in Settings.model_fields)
     environment = {name: "" for name in os.environ if name.startswith(own)}
     options = ["--brokers", servers.brokers, "--redis", servers.redis, "--set", "monitoring.port=0"]
-    settings = Settings.model_validate({"brokers": servers.brokers, "redis": servers.redis})
+    options += ["--set", f"namespace={namespace}"]
+    settings = Settings(namespace=namespace, brokers=servers.brokers, redis=SecretStr(servers.redis))
     children: dict[str, Child] = {}
 
     def check() -> None:
@@ -117,4 +126,5 @@ def _tuning(state: State, settings: Settings) -> str:
     if not state.history:
         return text
     found = power(state, settings.tuning.control_share, settings.tuning.alpha)
-    return f"{text}\n\nSo little traffic can show that the loop runs, but not that it helps.\n{views.power(found)}"
+    caution = "So little traffic can show that the loop runs, but not that it helps."
+    return f"{text}\n\n{caution}\n{views.power(found)}"
