@@ -77,14 +77,15 @@ def roll_back(state: State, number: int | None = None) -> None:
         raise Refused(
             f"generation {number} is not kept" + (f"; choose {kept[0]} to {kept[-1]}" if kept else "")
         )
-    if generation.arms[DEPLOYED].withdrawn:
+    deployed = generation.arms[: DEPLOYED + 1][-1]  # One written by hand may have control alone.
+    if deployed.withdrawn:
         raise Refused(f"what generation {number} deployed was withdrawn as harmful")
-    _hold(state, generation.arms[DEPLOYED].weights, generation.kinds, f"rolled back to generation {number}")
+    _hold(state, deployed.weights, generation.kinds, f"rolled back to generation {number}")
 
 
 def resume(state: State) -> None:
     """Tune by itself again, from the next day's end."""
-    state.paused = state.propose_only = False
+    state.paused, state.propose_only, state.proposal = False, False, None
 
 
 def propose_only(state: State) -> None:

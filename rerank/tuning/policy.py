@@ -58,8 +58,7 @@ class Policy:
         report = DayReport(
             trial, strengths(generation.kinds if generation else []), self._unused(trial), final
         )
-        if final:
-            self._pool(report)
+        self._pool(report)
         for comparison in trial.overall.values():
             comparison.deviations = []
         days = {day.trial.day: day for day in state.history if day.final or day.trial.day > trial.day}
@@ -132,7 +131,7 @@ class Policy:
 
     def _pool(self, report: DayReport) -> None:
         state, trial = self.state, report.trial
-        if trial.users >= self._tuning.min_users and trial.generation >= state.search_began:
+        if report.final and trial.users >= self._tuning.min_users and trial.generation >= state.search_began:
             for metric, comparison in trial.overall.items():
                 if comparison.stderr:
                     state.pools.setdefault(metric, Pool()).add(comparison)

@@ -15,7 +15,7 @@ from rerank.tuning.sums import Floats
 
 # Before any evidence: the typical change in a metric from crossing one parameter's whole range.
 _SWING = {"retention": 0.05, "clicks": 0.1, "interactions": 0.15}
-_CURVATURE, _BUMPS, _BUMP_WIDTH = 1.0, 0.02, 0.25
+_CURVATURE, _BUMPS, _BUMP_WIDTH = 5.0, 0.02, 0.25
 
 
 class Response:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from rerank.tuning.entries import COHORTS
 from rerank.tuning.sums import METRICS, ArmSums, Floats
-from schemas.generations import CONTROL, Weights
+from schemas.generations import CONTROL, DEPLOYED, Weights
 
 _FEWEST_USERS = 20
 
@@ -53,9 +53,7 @@ class Trial(Struct):
 
 def measure(day: int, generation: int, sums: ArmSums, metrics: tuple[str, ...] = METRICS) -> Trial:
     users = sums.users
-    arms = [
-        ArmResult(arm, int(n), {}) for arm, n in enumerate(users) if arm != CONTROL and n >= _FEWEST_USERS
-    ]
+    arms = [ArmResult(arm, int(n), {}) for arm, n in enumerate(users) if arm and n >= _FEWEST_USERS]
     trial = Trial(day, generation, int(users.sum()), int(users[CONTROL]), {}, arms)
     for name, moments, cohorts in zip(METRICS, sums.moments, sums.cohorts, strict=True):
         y, x = moments[:2].sum(axis=2)
@@ -63,25 +61,24 @@ def measure(day: int, generation: int, sums: ArmSums, metrics: tuple[str, ...] =
             continue
         control = float(y[CONTROL] / x[CONTROL])
         unit = control or float(y.sum() / x.sum())
-        spread = _spread(moments.sum(axis=(1, 2))[:, None], trial.users) / unit
-        trial.overall[name] = comparison = Comparison(control, spread, 0.0, 0.0)
-        if not (arms and x[1:].sum()):
+        spread, errors = _errors(moments.sum(axis=2, keepdims=True), users)
+        trial.overall[name] = comparison = Comparison(control, spread / unit, 0.0, 0.0)
+        if not (arms and x[DEPLOYED:].sum()):
             continue
-        tuned, tuned_users = float(y[1:].sum() / x[1:].sum()), trial.users - trial.control_users
+        tuned = float(y[DEPLOYED:].sum() / x[DEPLOYED:].sum())
         comparison.lift = (tuned - control) / unit
-        comparison.stderr = spread * math.sqrt(1 / trial.control_users + 1 / tuned_users)
+        comparison.stderr = math.hypot(errors[CONTROL], spread / math.sqrt(users[DEPLOYED:].sum())) / unit
         parts = (cohorts[0] - np.array([[control], [tuned]]) * cohorts[1]) / cohorts[1].sum(1, keepdims=True)
         comparison.deviations = ((parts[1] - parts[0]) / unit * math.sqrt(COHORTS / (COHORTS - 1))).tolist()
 
         # Prior activity predicts every metric, and the tuned arms are dealt anew each day, so taking it out
         # only removes noise between them. Control is left alone: there it would hide the lasting gain too.
-        by_stratum = moments[:, 1:].sum(axis=1)
-        surplus = (moments[0] - _rates(by_stratum) * moments[1]).sum(axis=1)
-        own_spread = _spread(by_stratum, tuned_users) / unit
+        surplus = (moments[0] - _rates(moments[:, DEPLOYED:]) * moments[1]).sum(axis=1)
+        _, errors = _errors(moments[:, DEPLOYED:], users[DEPLOYED:])
         for result in arms:
             if x[result.arm]:
                 lift = comparison.lift + float(surplus[result.arm] / x[result.arm]) / unit
-                result.lifts[name] = Lift(lift, own_spread / math.sqrt(result.users))
+                result.lifts[name] = Lift(lift, float(errors[result.arm - DEPLOYED]) / unit)
     return trial
 
 
@@ -92,12 +89,20 @@ def against_control(trial: Trial, result: ArmResult, metric: str) -> Lift:
 
 
 def _rates(moments: Floats) -> Floats:
-    return np.asarray(moments[0] / np.where(moments[1] > 0, moments[1], np.inf))
+    """Of all the arms together, by stratum."""
+    y, x = moments[:2].sum(axis=1)
+    return np.asarray(y / np.where(x > 0, x, np.inf))
 
 
-def _spread(moments: Floats, users: int) -> float:
-    """One user's standard error of a ratio, by the delta method, around each stratum's own rate."""
-    _, x, yy, xy, xx = moments
-    rates = _rates(moments)
-    squares = float((yy - 2 * rates * xy + rates**2 * xx).sum())
-    return math.sqrt(max(squares, 0) / users) / float(x.sum() / users)
+def _errors(moments: Floats, users: Floats) -> tuple[float, Floats]:
+    """The standard error of a ratio by the delta method: for one user, and for each arm.
+
+    An arm takes the larger of its own variance, which shows an outlier, and everyone's, which a small arm
+    cannot undercut by luck.
+    """
+    rates, (y, x, yy, xy, xx) = _rates(moments), moments
+    base = np.where(x.sum(axis=1) > 0, x.sum(axis=1), np.inf)
+    own_rates = rates + ((y - rates * x).sum(axis=1) / base)[:, None]
+    squares = np.maximum((yy - 2 * own_rates * xy + own_rates**2 * xx).sum(axis=1), 0)
+    spread = math.sqrt(squares.sum() * users.sum()) / float(x.sum())
+    return spread, np.maximum(np.sqrt(squares) / base, spread / np.sqrt(np.maximum(users, 1)))

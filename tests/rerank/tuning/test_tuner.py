@@ -158,6 +158,12 @@ def test_a_robot_cannot_decide_for_its_arm():
     assert result.lifts["clicks"].lift > -0.2
 
 
+def test_one_eager_user_in_a_small_control_withdraws_nothing():
+    site = Site(settings_with(control_share=0.02), users=3000).live()
+    site.tuner.add(reward("fan", site.day, generation=1, arm=CONTROL, interactions=500))
+    assert site.live().state.withdrawals == []
+
+
 def test_a_pause_ends_exploring_at_once_and_a_resume_starts_it_again(tuned):
     deployed, count = tuned.state.deployed, len(tuned.state.generations)
     controls.pause(tuned.state)

@@ -1,0 +1,93 @@
+"""The tuner's safety on simulated crowds whose truth is known: `python -m benchmarks.tuner`."""
+
+import argparse
+
+import numpy as np
+
+from benchmarks import tuner_crowd as crowds
+from benchmarks.paired import print_table
+
+
+def false_gains(runs: int) -> None:
+    rows = []
+    for daily, days in ((2_000, 30), (20_000, 15)):
+        states = [crowds.tune(crowds.nothing, daily, days, seed).state for seed in range(runs)]
+        gains = sum(any(report.verdict == "gain" for report in state.history) for state in states)
+        daily_tests = [
+            [report.trial.overall.get("retention") for report in state.history] for state in states
+        ]
+        naive = sum(any(day and day.lift > 1.645 * day.stderr for day in tests) for tests in daily_tests)
+        rows.append([f"{daily:,}", str(days), f"{gains} of {runs}", f"{naive} of {runs}"])
+    print_table(
+        "Simulated: the weights do nothing",
+        ["users a day", "days", "runs that ever report a gain", "with a 5% test each day"],
+        rows,
+    )
+
+
+def guardrail(runs: int) -> None:
+    rows = []
+    for effect in (crowds.bought, crowds.bought_past_a_bend, crowds.free):
+        results = [crowds.tune(effect, 200_000, 21, seed) for seed in range(runs)]
+        deployed, overall = np.array([r.deployed for r in results]), np.array([r.overall for r in results])
+        worst = deployed[:, :, 1:].min(axis=(1, 2))
+        rows.append(
+            [
+                effect.__name__.replace("_", " "),
+                f"{(worst < -0.01).sum()} of {runs}",
+                f"{worst.min():+.2%}",
+                *(f"{lift:+.2%}" for lift in deployed[:, -1, :2].mean(axis=0)),
+                f"{overall[:, :, 1].mean():+.2%}",
+                f"{overall[:, :, 1].min():+.2%}",
+                f"{sum(any(day.verdict == 'gain' for day in r.state.history) for r in results)} of {runs}",
+            ]
+        )
+    head = ["retention is", "runs past the guardrail", "worst deployed", "final retention", "final clicks"]
+    print_table(
+        "Simulated: 200,000 users a day, 20 generations",
+        [*head, "clicks with exploring", "their worst day", "gain reported"],
+        rows,
+    )
+
+
+def tables(runs: int) -> None:
+    rows = []
+    for real_lift in (0.0, 0.05):
+        found = []
+        for seed in range(runs):
+            learnt, plain = crowds.learn_tables(20_000, 14, seed, real_lift)
+            rates = {kind.kind: kind for kind in learnt.rates()}
+            preferred, effective = rates[crowds.LOYAL_TASTE], rates[crowds.REAL_EFFECT]
+            found.append((plain, max(preferred.first_visit, preferred.last_visit), effective.first_visit))
+        plain_lifts, preferred_lifts, real_lifts = 100 * np.array(found).T
+        points = (
+            100 * real_lift,
+            real_lifts.mean(),
+            plain_lifts.mean(),
+            preferred_lifts.mean(),
+            preferred_lifts.max(),
+        )
+        rows.append([f"{value:.2f}" for value in points])
+    head = [
+        "true lift of one kind (points)",
+        "learnt",
+        "preferred kind: plain comparison",
+        "learnt",
+        "at most",
+    ]
+    print_table("Simulated: 20,000 control users a day, 14 days", head, rows)
+
+
+def main() -> None:
+    parts = {"false-gains": (false_gains, 100), "guardrail": (guardrail, 20), "tables": (tables, 10)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--runs", type=int, help="seeds for each row")
+    options = parser.parse_args()
+    for name, (part, runs) in parts.items():
+        if options.only in (None, name):
+            part(options.runs or runs)
+
+
+if __name__ == "__main__":
+    main()
