@@ -5,8 +5,6 @@ archive's checksums show damage.
 """
 
 import logging
-import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from rerank.learning.ranking.model import RankingModel
 from rerank.learning.ranking.network import Architecture
 from schemas.messages import Item
 from streams.errors import UserError
+from streams.files import replacing
 
 VERSION = 1
 """Raise it with any change to the features, their encoding or the forward pass."""
@@ -50,17 +49,8 @@ def save(model: RankingModel, path: Path) -> None:
         **{name: model.encoder.entries[name] for name in _ENTRY_FIELDS},
         **{_WEIGHT + name: weight for name, weight in model.weights.items()},
     }
-    partial = path.parent / f".{uuid.uuid4().hex}.partial"
-    try:
-        with partial.open("wb") as file:
-            np.savez_compressed(file, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, **arrays)
 
 
 def load(path: Path) -> RankingModel:
@@ -104,7 +94,7 @@ def _checked(model: RankingModel) -> RankingModel:
 
 
 class ModelWatcher:
-    """Holds the last good model at `path`. At the start there is none to fall back on, so a bad file raises."""
+    """Holds the last good model at `path`. With none to fall back on, a bad first file raises."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -1,6 +1,5 @@
 """`feedloom train`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -19,7 +18,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write or replace.")],
     head: Annotated[
         Literal["shared-bottom", "esmm", "mmoe"], typer.Option(help="How the two predictions share layers.")
-    ] = "mmoe",
+    ] = "esmm",
     crossing: Annotated[bool, typer.Option(help="DeepFM's products of pairs of fields.")] = True,
     clicks: Annotated[
         Literal["attention", "mean", "none"], typer.Option(help="How recent clicks are pooled.")
@@ -37,7 +36,8 @@ def train(
     from streams.config import load_settings
 
     settings = load_settings(file, assignments)
-    _check_destination(out, [*files, vectors or "-"])
+    if out.resolve() in (Path(name).resolve() for name in [*files, vectors or "-"]):
+        raise UserError(f"--out would replace the recording {out}")
     try:
         from rerank.learning.ranking import training
     except ModuleNotFoundError as error:
@@ -46,36 +46,26 @@ def train(
     from rerank.learning.ranking.network import Architecture
     from streams import models
     from streams.examples import read_examples
+    from streams.files import replacing
     from streams.progress import progress
     from streams.recordings import BadLines
 
-    bad_lines = BadLines()
+    bad_lines, architecture = BadLines(), Architecture(head=head, crossing=crossing, clicks=clicks)
     try:
-        examples = read_examples(files, settings, bad_lines, vectors=vectors, limit=max_examples)
-        with progress("Training", unit="steps") as steps:
-            architecture = Architecture(head=head, crossing=crossing, clicks=clicks)
-            trained = training.train(examples, architecture, seed, steps.advance)
+        with replacing(out) as draft:
+            examples = read_examples(files, settings, bad_lines, vectors=vectors, limit=max_examples)
+            with progress("Training", unit="steps") as steps:
+                trained = training.train(examples, architecture, seed, steps.advance)
+            models.save(trained.model, draft)
     except NothingToLearn as error:
         raise UserError(f"nothing to learn: {error}") from None
-    models.save(trained.model, out)
 
-    print(
-        f"Wrote model {trained.model.id} to {out}, fitted to {trained.fitted:,} examples from {examples.source}."
-    )
+    print(f"Wrote model {trained.model.id} to {out}.")
+    print(f"It was fitted to {trained.fitted:,} examples from {examples.source}.")
     print(_table(trained.held_out))
     if examples.source == "lists":
         print("No impressions or feeds were recorded, so every candidate counted as shown.", file=sys.stderr)
     bad_lines.raise_if_any()
-
-
-def _check_destination(out: Path, inputs: list[str]) -> None:
-    """Before the long work rather than after it."""
-    if out.exists() and not out.is_file():
-        raise UserError(f"cannot write {out}: it is not a regular file")
-    if not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
-        raise UserError(f"cannot write {out}: {out.parent} is not a writable folder")
-    if out.resolve() in (Path(name).resolve() for name in inputs):
-        raise UserError(f"--out would replace the recording {out}")
 
 
 def _table(held_out: dict[str, "Quality"]) -> str:

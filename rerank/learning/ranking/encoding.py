@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.catalog import find_rows
-from rerank.catalog import link_rows as link_rows
+from rerank.catalog import find_rows, link_rows
 from rerank.learning.ranking.features import Keys, Observation
 from rerank.learning.ranking.network import Fields, Inputs
 

@@ -12,8 +12,9 @@ from rerank.hashing import keys
 from rerank.items import NO_ITEMS, describe
 from rerank.learning.ranking import RECENT_CLICKS
 from rerank.learning.ranking.features import Keys, Layout, Observation, observe
-from rerank.learning.ranking.survey import ATTRIBUTION, Source, Survey, Timeline, context_of, survey
+from rerank.learning.ranking.survey import ATTRIBUTION, Source, Survey, Timeline, survey
 from rerank.slate import gather
+from schemas.decoding import decode_context
 from schemas.messages import INTERACTIONS, BareRequest, Candidate, Event, Feed, Item, Request
 from schemas.settings import Settings
 
@@ -30,7 +31,7 @@ class NothingToLearn(ValueError):
 
 
 class Examples(NamedTuple):
-    """A row for each shown item, and for each click or interaction in another business line, in time order."""
+    """In time order, a row for each shown item and for each response in another business line."""
 
     source: Source
     layout: Layout
@@ -123,7 +124,7 @@ class _Collector:
                 inline = describe(given)
         clicks = self._clicks.get(message.user_id or "", ())
         recent = [click.item_id for then, click in clicks if _came_before(click, time - then, message)]
-        context = None if isinstance(message, Event) else context_of(message)
+        context = None if isinstance(message, Event) else decode_context(message)
         candidates, clicked = gather(catalog, items, inline=inline), gather(catalog, keys(recent))
         seen = observe(
             self._plan.layout, candidates, upstream, clicked, message.user_id, time, context, domain

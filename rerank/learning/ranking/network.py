@@ -23,7 +23,7 @@ ATTENTION = 8
 
 
 class Architecture(msgspec.Struct, frozen=True, kw_only=True):
-    head: Head = "mmoe"
+    head: Head = "esmm"
     crossing: bool = True
     """DeepFM's pairwise products of the fields' embeddings."""
     clicks: Pooling = "attention"

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-import msgspec
 import numpy as np
 
 from rerank.hashing import key, keys, token
 from rerank.learning.ranking.features import HOUR, Keys, Layout, context_labels
+from schemas.decoding import decode_context
 from schemas.messages import BareRequest, Event, Feed, Item, Request
 from schemas.settings import Settings
 
@@ -30,7 +30,7 @@ class Survey(NamedTuple):
 
     source: Source
     shown: dict[int, Keys]
-    """The items to describe as things stood at a message: their list's, or their own if it is not recorded."""
+    """Shown items, under their list's message, or under their own if the list is not recorded."""
     repeats: set[int]
     layout: Layout
 
@@ -41,13 +41,6 @@ def survey(timeline: Timeline, settings: Settings, vectors: bool) -> Survey:
         exposures.add(position, time, message)
         fields.add(message)
     return Survey(*exposures.best_source(), exposures.repeats, fields.layout(vectors))
-
-
-def context_of(message: Request | Feed) -> Any:
-    try:
-        return msgspec.json.decode(message.context) if message.context else None
-    except (msgspec.DecodeError, RecursionError):  # Valid JSON all the same, such as 1e999.
-        return None
 
 
 @dataclass(slots=True)
@@ -145,7 +138,7 @@ class _Fields:
         elif isinstance(message, Request) and not isinstance(message, BareRequest):
             for candidate in message.candidates or ():
                 self._add_item(candidate)
-        if isinstance(message, Request | Feed) and isinstance(context := context_of(message), dict):
+        if isinstance(message, Request | Feed) and isinstance(context := decode_context(message), dict):
             for name, label in zip(context, context_labels(context, list(context)), strict=True):
                 if label is not None and _count(self._context, name) <= _VALUES_SAMPLED:
                     self._samples[name].append(label)

@@ -1,6 +1,12 @@
-"""Fit the network with JAX and optax: fit on the past, stop and calibrate on what follows, judge on the rest."""
+"""Training, with JAX and optax.
+
+A trial fits the oldest examples, stops and calibrates on those that follow, and is judged on the newest.
+The model is then fitted to them all, for as many rounds as served the trial best.
+"""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import jax
@@ -25,11 +31,13 @@ LEARNING_RATE = 0.004
 DECAY = {"embeddings": 2.5, "deep_request": 2.5, "deep_candidate": 2.5, "bias": 0.0}
 """How fast weights shrink, per round rather than per step, so that more data means weaker shrinking."""
 OTHER_DECAY = 0.08
-AVERAGING = 0.99
 STEPS_A_ROUND = (100, 2_000)
-MAX_ROUNDS, PATIENCE = 30, 2
+MAX_ROUNDS, PATIENCE = 20, 2
 SCORES_HIDDEN = 0.1
 """This share of examples is fitted without the upstream's numbers, which recalled items never have."""
+
+_WORTH_A_ROUND = 2e-5  # of log loss
+_OPTIMISER = optax.adam(LEARNING_RATE)
 
 
 class Trained(NamedTuple):
@@ -37,7 +45,7 @@ class Trained(NamedTuple):
     fitted: int
     rounds: int
     held_out: dict[str, Quality]
-    """For each task, on the newest examples, which shaped nothing but the stored counts."""
+    """For each task, the trial's figures on the newest examples."""
 
 
 def train(
@@ -55,21 +63,27 @@ def train(
         rates[1] = min(rates[1] / rates[0], 0.9)
     start["bias"] = np.log(rates / (1 - rates)).astype(np.float32)
 
-    best, best_loss, best_round = start, np.inf, 0
-    for number, weights in enumerate(_rounds(architecture, start, inputs, labels, fit, rng, on_step), 1):
+    def fitting(rows: RowNumbers) -> Iterator[Weights]:
+        return _rounds(architecture, start, inputs, labels, rows, rng, on_step)
+
+    best, best_loss, rounds = start, np.inf, 0
+    for number, weights in enumerate(islice(fitting(fit), MAX_ROUNDS), 1):
         chances = probability(_log_odds(architecture, weights, inputs, tune))
-        loss = sum(measure(chances[:, task], labels[tune, task]).log_loss for task in range(len(TASKS)))
-        if loss < best_loss - 1e-5:
-            best, best_loss, best_round = weights, loss, number
-        if number - best_round >= PATIENCE:
+        loss = sum(measure(*task).log_loss for task in zip(chances.T, labels[tune].T, strict=True))
+        if loss < best_loss - _WORTH_A_ROUND:
+            best, best_loss, rounds = weights, loss, number
+        if number - rounds >= PATIENCE:
             break
 
     tuning = _log_odds(architecture, best, inputs, tune)
     calibration = np.stack([calibrate(*task) for task in zip(tuning.T, labels[tune].T, strict=True)], axis=1)
     chances = probability(_log_odds(architecture, best, inputs, test) * calibration[0] + calibration[1])
     held_out = {name: measure(chances[:, task], labels[test, task]) for task, name in enumerate(TASKS)}
-    model = RankingModel(architecture, examples.layout, encoder, best, calibration)
-    return Trained(model, len(fit), best_round, held_out)
+
+    everything = np.flatnonzero(examples.shown)
+    final = next(islice(fitting(everything), rounds - 1, None))
+    model = RankingModel(architecture, examples.layout, encoder, final, calibration)
+    return Trained(model, len(everything), rounds, held_out)
 
 
 def _split(examples: Examples) -> tuple[RowNumbers, RowNumbers, RowNumbers]:
@@ -102,29 +116,28 @@ def _rounds(
 ) -> Iterator[Weights]:
     """The running average of the weights after each round, which is about one pass over `rows`."""
     steps = int(np.clip(len(rows) // BATCH, *STEPS_A_ROUND))
-    kept = {name: 1 - DECAY.get(name, OTHER_DECAY) / steps for name in weights}
-    optimiser = optax.adam(LEARNING_RATE)
+    state, batches = (weights, weights, _OPTIMISER.init(weights)), _batches(rows, rng)
+    for done, chosen in enumerate(batches, 1):
+        batch = _take(inputs, chosen)
+        batch.numbers[rng.random(BATCH) < SCORES_HIDDEN] = 0
+        state = _step(architecture, state, batch, labels[chosen], np.array([done, steps], np.float32))
+        on_step()
+        if done % steps == 0:
+            yield jax.device_get(state[1])
 
-    def loss(weights: Weights, batch: Inputs, happened: jax.Array) -> jax.Array:
+
+@partial(jax.jit, static_argnums=0)
+def _step(architecture: Architecture, state: Any, batch: Inputs, happened: Any, clock: Any) -> Any:
+    def loss(weights: Weights) -> jax.Array:
         predicted = logits(jnp, architecture, weights, batch)[:, 0]
         return jnp.sum(optax.sigmoid_binary_cross_entropy(predicted, happened)) / BATCH
 
-    @jax.jit
-    def step(state: Any, batch: Inputs, happened: jax.Array, keep: float) -> Any:
-        weights, average, moments = state
-        updates, moments = optimiser.update(jax.grad(loss)(weights, batch, happened), moments)
-        weights = {name: weights[name] * kept[name] + updates[name] for name in weights}
-        return weights, optax.incremental_update(weights, average, 1 - keep), moments
-
-    state, batches = (weights, weights, optimiser.init(weights)), _batches(rows, rng)
-    for done in range(MAX_ROUNDS * steps):
-        chosen = next(batches)
-        batch = _take(inputs, chosen)
-        batch.numbers[rng.random(BATCH) < SCORES_HIDDEN] = 0
-        state = step(state, batch, labels[chosen], min(AVERAGING, done / (done + 10)))
-        on_step()
-        if (done + 1) % steps == 0:
-            yield jax.device_get(state[1])
+    (weights, average, moments), (done, steps) = state, clock
+    updates, moments = _OPTIMISER.update(jax.grad(loss)(weights), moments)
+    shrunk = {name: weight * (1 - DECAY.get(name, OTHER_DECAY) / steps) for name, weight in weights.items()}
+    weights = optax.apply_updates(shrunk, updates)
+    newest_share = jnp.maximum(1 / steps, 10 / (done + 9))
+    return weights, optax.incremental_update(weights, average, newest_share), moments
 
 
 def _batches(rows: RowNumbers, rng: np.random.Generator) -> Iterator[RowNumbers]:
