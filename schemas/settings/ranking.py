@@ -15,11 +15,11 @@ class Similarity(Section):
 
     tree: float = Field(1.0, ge=0)
     """The weight in the similarity of the shared part of the category path."""
-    tags: float = Field(0.25, ge=0)
+    tags: float = Field(0.05, ge=0)
     """That of Jaccard on tags."""
-    attributes: float = Field(0.25, ge=0)
+    attributes: float = Field(0.05, ge=0)
     """That of the share of equal attributes (Hamming)."""
-    author: float = Field(0.25, ge=0)
+    author: float = Field(0.05, ge=0)
     """That of having the same author."""
     embedding: float = Field(1.0, ge=0)
     """That of the embeddings' cosine."""
@@ -28,9 +28,9 @@ class Similarity(Section):
 class Diversity(Section):
     method: Literal["dpp", "mmr", "ssd", "none"] = "dpp"
     """How a feed is diversified."""
-    theta: float = Field(0.6, ge=0, le=1)
+    theta: float = Field(0.72, ge=0, le=1)
     """1 is score order and 0 is diversity alone."""
-    window: int = Field(8, ge=0, le=1000)
+    window: int = Field(9, ge=0, le=1000)
     """How many of the items shown just before it a pick is compared with."""
     similarity: Similarity = Similarity()
 
