@@ -15,7 +15,7 @@ Vectors = NDArray[np.float32]
 
 EXACT_UP_TO = 10_000
 """Up to this many vectors all are compared. Past it, only those in the clusters nearest to a query."""
-_SCANNED = 6_000
+_SCANNED = 5_000
 _SAMPLES_A_CLUSTER = 16
 _CLICK_DECAY = 0.9
 
@@ -74,7 +74,7 @@ class _Space:
         exact = self.size <= EXACT_UP_TO and self._indexes[0].nlist == 1
         if 2 * self._changes >= self.size > 0 and not exact and len(self._indexes) == 1:
             self._regroup(items, added)
-        moving, self._unmoved = np.split(self._unmoved, [2 * changes + 64])
+        moving, self._unmoved = np.split(self._unmoved, [4 * changes + 64])
         moving = moving[self._editions[moving] == self._edition - 1]
         self._remove(moving)
         self._add(items, np.concatenate([added, moving]))
@@ -134,7 +134,7 @@ def _index(centres: Vectors) -> Any:
         index = faiss.IndexIVFScalarQuantizer(nearest, length, clusters, half_floats, product, False)
     index.train(centres)
     index.set_direct_map_type(faiss.DirectMap.Hashtable)  # type: ignore[attr-defined]
-    index.nprobe = 32
+    index.nprobe = 16
     return index
 
 

@@ -1,10 +1,11 @@
 """The recall layer as the engine sees it."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rerank.catalog import Catalog, RowNumbers
 from rerank.hashing import keys, token
@@ -98,15 +99,15 @@ class Recaller:
     ) -> list[Candidate]:
         added, ids = [], self._catalog.ids
         for path, begin, end in zip(PATHS, ends, ends[1:], strict=False):
-            first = getattr(settings.standing, path)
-            for place, number in enumerate(numbers[begin:end]):
-                score = None
-                if scale is not None:
-                    quantile = first * (1 - place / max(end - begin - 1, 1) / 2)
-                    score = (
-                        scale[int(quantile * (len(scale) - 1))] if scale else int(quantile * 1e4 + 0.5) / 1e4
-                    )
-                added.append(Candidate(item_id=ids[number], score=score, source=path))
+            quantiles = _quantiles(getattr(settings.standing, path), end - begin)
+            scores: Sequence[float | None] = quantiles
+            if scale is None:
+                scores = [None] * len(quantiles)
+            elif scale:
+                last = len(scale) - 1
+                scores = [scale[int(quantile * last)] for quantile in quantiles]
+            found = zip(numbers[begin:end], scores, strict=True)
+            added += [Candidate(ids[number], score=score, source=path) for number, score in found]
         return added
 
     def _note(self, numbers: RowNumbers) -> None:
@@ -129,6 +130,11 @@ class Recaller:
             self._neighbours.update(items, numbers, wanted)
 
 
+@lru_cache(256)
+def _quantiles(first: float, count: int) -> list[float]:
+    return [round(quantile, 4) for quantile in np.linspace(first, first / 2, count).tolist()]
+
+
 @cache
 def _tokens(types: tuple[str, ...]) -> Words:
     return np.array([token(name) for name in types], np.uint32)
@@ -136,7 +142,7 @@ def _tokens(types: tuple[str, ...]) -> Words:
 
 def _within_quotas(
     quotas: dict[str, int], candidates: list[Candidate], scores: Floats, tiers: Tiers
-) -> np.ndarray:
+) -> NDArray[np.bool_]:
     """Each source keeps its best, unseen ones first. Those that are not eligible use up no quota."""
     kept, left = np.ones(len(candidates), np.bool_), dict(quotas)
     for i in np.lexsort((-scores, tiers))[np.count_nonzero(tiers < 0) :].tolist():

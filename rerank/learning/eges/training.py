@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rerank.learning.eges.features import Features
 from rerank.learning.eges.graph import Behaviour, Nodes, link_graph, random_walks, session_links
@@ -28,7 +29,7 @@ class Options:
     """For each linked item. By default from 10 to 100, more where an item has more links."""
     window: int = 2
     negatives: int = 5
-    rate: float = 0.05
+    rate: float = 0.1
     seed: int = 0
     threads: int = 1
     """Only one thread gives the same vectors every time."""
@@ -84,7 +85,7 @@ def _initial_weights(features: Features, dimensions: int, random: np.random.Gene
     return Weights(features.starts, features.numbers, features.logits.copy(), vectors, contexts)
 
 
-def _unit_vectors(weights: Weights, warm: np.ndarray) -> Floats:
+def _unit_vectors(weights: Weights, warm: NDArray[np.bool_]) -> Floats:
     starts, features, logits, vectors, _ = weights
     taught = np.repeat(warm, np.diff(starts))
     holders = np.bincount(features[taught], minlength=len(vectors))
