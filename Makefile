@@ -1,17 +1,18 @@
 # Needs only Python 3.11 or later. Each target installs what it uses into $(VENV).
 VENV ?= .venv
 PYTHON ?= python3
+JOBS ?= 2
 BENCH ?= $(basename $(notdir $(shell grep -l '^if __name__' benchmarks/*.py)))
 EXTRAS := recall,train,test,lint,bench
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: help demo test bench lint constraints
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo         the whole system on a private Kafka and Redis'
-	@echo 'make test         the tests (ARGS goes to pytest)'
+	@echo 'make test         the tests (in JOBS processes; ARGS goes to pytest)'
 	@echo 'make bench        the benchmarks (BENCH names some of them)'
 	@echo 'make lint         ruff and mypy'
 	@echo 'make constraints  pin the newest dependencies in constraints.txt'
@@ -20,7 +21,7 @@ demo: $(VENV)/.installed
 	$(BIN)/feedloom demo $(ARGS)
 
 test: $(VENV)/.installed-all
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 bench: $(VENV)/.installed-all
 	@set -e; for name in $(BENCH); do echo "## $$name"; $(BIN)/python -m benchmarks.$$name $(ARGS); done
@@ -33,7 +34,7 @@ lint: $(VENV)/.installed-all
 constraints:
 	rm -rf $(VENV)
 	$(MAKE) $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]'
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[$(EXTRAS)]'
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 $(VENV)/pyvenv.cfg:
