@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +14,9 @@ from rerank import CEM
 ARMS = 16
 BEST_RETENTION = 0.43
 DAY_EFFECT = 0.02
-PEER_SPREADS = (0.1, 0.2, 0.3)
+USUAL_SPREAD = 0.2
+PEER_SPREADS = (0.1, USUAL_SPREAD, 0.3)
+"""Initial deviations. The hindsight column gives the peers whichever suits each row best."""
 
 
 class Optimiser(Protocol):
@@ -89,26 +92,28 @@ def run(make: Callable[[Array, int], Optimiser], shape: Shape, users: int, seed:
     return float(landscape.regret(optimiser.best(), GENERATIONS - 1)), float(np.mean(paid))
 
 
-def _at_best_spread(peer: type[Textbook | CmaEs], shape: Shape, users: int, seeds: range) -> Array:
-    """A peer's results at whichever initial spread turns out to suit it on this shape and traffic."""
-    results = [
-        np.array([run(lambda *given, s=spread: peer(*given, s), shape, users, seed) for seed in seeds])
-        for spread in PEER_SPREADS
-    ]
-    return min(results, key=lambda result: result[:, 0].mean())
+def _regret(results: Array) -> float:
+    return float(results[:, 0].mean())
 
 
 def row(name: str, users: int, seeds: range) -> str:
     shape = SHAPES[name]
-    ours = np.array([run(Ours, shape, users, seed) for seed in seeds])
-    peers = [_at_best_spread(peer, shape, users, seeds) for peer in (Textbook, CmaEs)]
-    better = min(peers, key=lambda result: result[:, 0].mean())
+
+    def results(make: Callable[[Array, int], Optimiser]) -> Array:
+        return np.array([run(make, shape, users, seed) for seed in seeds])
+
+    ours = results(Ours)
+    peers = [{s: results(partial(peer, spread=s)) for s in PEER_SPREADS} for peer in (Textbook, CmaEs)]
+    usual = [peer[USUAL_SPREAD] for peer in peers]
+    better = min(usual, key=_regret)
+    hindsight = min((result for peer in peers for result in peer.values()), key=_regret)
     resamples = np.random.default_rng(0).integers(len(seeds), size=(2000, len(seeds)))
     low, high = np.percentile(ours[resamples, 0].mean(1) / better[resamples, 0].mean(1), [2.5, 97.5])
     cells = [
         name + " (held out)" * shape.held_out,
-        *(f"{result[:, 0].mean():.3f}" for result in (ours, *peers)),
-        f"{ours[:, 0].mean() / better[:, 0].mean():.2f} ({low:.2f} to {high:.2f})",
+        *(f"{_regret(result):.3f}" for result in (ours, *usual)),
+        f"{_regret(ours) / _regret(better):.2f} ({low:.2f} to {high:.2f})",
+        f"{_regret(ours) / _regret(hindsight):.2f}",
         f"{ours[:, 1].mean():.1f} / {better[:, 1].mean():.1f}",
     ]
     return f"| {' | '.join(cells)} |"
@@ -122,8 +127,8 @@ def main() -> None:
     options = parser.parse_args()
     for users in options.users:
         print(f"\n{users:,} users a generation, {options.seeds} seeds; regret in points of retention\n")
-        print("| shape | ours | textbook CEM | CMA-ES | ours / better (95%) | arms' regret, ours / better |")
-        print("| --- | ---: | ---: | ---: | --- | --- |")
+        print("| shape | ours | textbook CEM | CMA-ES | ratio (95%) | ratio, hindsight | arms' regret |")
+        print("| --- | ---: | ---: | ---: | --- | ---: | --- |")
         for name in options.shapes:
             print(row(name, users, range(options.seeds)), flush=True)
 

@@ -21,8 +21,8 @@ _ASK, _TELL = 0, 1
 class CEM:
     """Maximises a noisy reward over a box of named parameters, a generation of arms at a time.
 
-    `start` defaults to the middle of the bounds. `spread` sets how far arms may stray from `best`: roughly their
-    largest standard deviation, as a share of each parameter's range.
+    `start` defaults to the middle of the bounds. `spread` sets how far arms may stray from `best`: roughly
+    their largest standard deviation, as a share of each parameter's range.
     """
 
     def __init__(

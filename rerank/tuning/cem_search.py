@@ -69,7 +69,7 @@ def draw_arms(
 
 
 def _most_telling(surrogate: Surrogate, offered: Array, probes: Array, pairs: int) -> list[int]:
-    """Greedily, the offered pairs whose rewards would most reduce doubt about the slopes across the probes."""
+    """Greedily, the pairs whose rewards would most reduce doubt about the slopes across the probes."""
     count = len(offered)
     joint = surrogate.uncertainty(np.vstack([offered, probes]))
     slopes = joint[count::2, :count] - joint[count + 1 :: 2, :count]

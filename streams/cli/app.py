@@ -12,6 +12,7 @@ COMMANDS = (
     "demo",
     "worker",
     "replay",
+    "report",
     "config",
     "local",
     "record",

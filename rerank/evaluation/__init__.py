@@ -1,0 +1,1 @@
+"""Judging settings on recorded traffic."""

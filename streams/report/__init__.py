@@ -1,0 +1,1 @@
+"""`feedloom report`: recorded traffic in, one page out."""
