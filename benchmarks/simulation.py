@@ -23,7 +23,7 @@ CLICKS_ALONE = {
     "diversity": {"method": "none"},
     "retention": {"interaction": 0, "first_visit": 0, "last_visit": 0, "novelty": 0},
 }
-# The rule and the two stated thetas had the most clicks per visit in a sweep on another seed.
+# The rule's numbers and the two stated thetas were picked on another seed, for clicks per visit.
 SPACING = {"limit": {"spacing": {"per": "category", "level": 2, "at_most": 1, "within": 5}}}
 RULE, DEFAULTS = "spacing rule", "DPP"
 UNTUNED = {

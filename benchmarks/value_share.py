@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Sequence
 
 from benchmarks.paired import change, interval, print_table
-from benchmarks.simulation import CLICKS_ALONE
 from rerank.inprocess import Engine
 from rerank.simulation.population import Diary, Population
 from rerank.simulation.subjects import VALUE_LINES
@@ -47,48 +46,43 @@ def run(settings: Settings, workers: int, users: int, seed: int, days: int) -> l
     return phases
 
 
-def ratios(runs: list[list[list[Diary]]], phase: int, count: str, base: str = "impressions") -> list[float]:
-    """One for each seed."""
-    return [
-        sum(getattr(d, count) for d in run[phase]) / sum(getattr(d, base) for d in run[phase]) for run in runs
-    ]
+def ratios(days: Sequence[Sequence[Diary]], count: str) -> list[float]:
+    """So many per impression, for each seed's days."""
+    return [sum(getattr(d, count) for d in own) / sum(d.impressions for d in own) for own in days]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=4)
-    parser.add_argument("--users", type=int, default=3000)
-    parser.add_argument("--days", type=int, default=2, help="days in each phase of supply")
-    parser.add_argument("--workers", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--users", type=int, default=6000)
+    parser.add_argument("--days", type=int, default=3, help="days in each phase of supply, 2 or more")
+    parser.add_argument("--workers", type=int, default=3)
     parser.add_argument("--target", type=float, default=0.25)
     options = parser.parse_args()
 
     share = {"value_share": {"categories": VALUE_LINES, "target": options.target}}
-    order, free, held = (
-        [
-            run(Settings.model_validate(changes), options.workers, options.users, seed, options.days)
-            for seed in range(options.seeds)
-        ]
-        for changes in (CLICKS_ALONE, {}, share)
+    free, held = (
+        [run(settings, options.workers, options.users, seed, options.days) for seed in range(options.seeds)]
+        for settings in (Settings(), Settings.model_validate(share))
     )
     rows = []
     for phase, supply in enumerate(SUPPLIES):
-        daily = [diary.value_impressions / diary.impressions for one in held for diary in one[phase]]
+        first = [phases[phase][:1] for phases in held]
+        without, later = ([phases[phase][1:] for phases in runs] for runs in (free, held))
+        daily = ratios([[diary] for own in later for diary in own], "value_impressions")
         rows.append(
             [
                 f"{supply:g}",
-                *(interval(ratios(runs, phase, "value_impressions"), ".1%") for runs in (order, free, held)),
+                *(interval(ratios(days, "value_impressions"), ".1%") for days in (without, first, later)),
                 f"{max(daily, key=lambda share: abs(share - options.target)):.1%}",
-                *(
-                    change(ratios(held, phase, c), ratios(free, phase, c))
-                    for c in ("clicks", "expected_clicks")
-                ),
+                *(change(ratios(later, c), ratios(without, c)) for c in ("clicks", "expected_clicks")),
             ]
         )
+    pages = held[0][0][0].requests // options.workers
     print_table(
-        f"Simulated: a target of {options.target:.0%} on {options.workers} workers. "
-        f"Means over {options.seeds} seeds, with 95% intervals; clicks are against DPP with no target.",
-        ["supply", "score order", "DPP", "DPP with the target", "its worst day", "PVCTR", "expected PVCTR"],
+        f"Simulated: a target of {options.target:.0%} on {options.workers} workers, about {pages:,} pages "
+        f"a day each. Means over {options.seeds} seeds, with 95% intervals.",
+        ["supply", "no target", "first day", "later days", "worst later day", "PVCTR", "expected PVCTR"],
         rows,
     )
 

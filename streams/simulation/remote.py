@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from time import monotonic
+from typing import Any
 
 import msgspec
 import uvloop
@@ -29,7 +30,7 @@ WORKER_PATIENCE_SECONDS = 120
 """Enough for a worker that is still compiling its kernels."""
 TUNER_PATIENCE_SECONDS = 30
 
-_ANSWERS = {
+_ANSWERS: dict[str, msgspec.json.Decoder[Any]] = {
     "feeds": msgspec.json.Decoder(Feed),
     "rewards": msgspec.json.Decoder(Reward),
     "params": msgspec.json.Decoder(Params),

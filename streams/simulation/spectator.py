@@ -39,7 +39,7 @@ class Spectator:
         for request, feed in zip(requests, feeds, strict=True):
             best = (request.candidates or [])[: len(feed.items)]
             before = self._page({candidate.item_id: candidate.score or 0.0 for candidate in best})
-            self._pages.append((before, self._page({item.item_id: item.score for item in feed.items})))
+            self._pages.append((before, self._page({item.item_id: item.score or 0.0 for item in feed.items})))
         return feeds
 
     def observe(self, events: Sequence[Event]) -> None:
