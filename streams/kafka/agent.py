@@ -82,9 +82,10 @@ async def run_agent(
                     log.warning("dropped a batch whose partitions may have moved")
                     if term == group.term:
                         group.end_term()
-        except Exception as error:
-            # Faust would start the agent again, after the batch that failed.
+        except Exception as error:  # Faust would start the agent again, after the batch that failed.
             _fail(ended, error)
+        except asyncio.CancelledError:
+            _fail(ended, RuntimeError("the agent was cancelled"))
 
     await app.start()
     committing = asyncio.create_task(group.keep_committing())
@@ -95,6 +96,7 @@ async def run_agent(
         await group.hand_over()
         raise
     finally:
+        ended.cancel()
         committing.cancel()
         deliveries.cancel()
         await clients.briefly(app.stop(), clients.CLOSE_SECONDS)

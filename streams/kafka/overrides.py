@@ -6,7 +6,8 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer import fetcher
-from aiokafka.errors import UnknownMemberIdError
+from aiokafka.errors import UnknownMemberIdError, for_code
+from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.group import HeartbeatRequest, SyncGroupRequest
 from aiokafka.record import default_records, memory_records, util
 from aiokafka.structs import OffsetAndMetadata
@@ -21,13 +22,16 @@ class Coordinator:
         self._inner = consumer._coordinator
         self._tasks = [self._inner._coordination_task, consumer._fetcher.error_future]
         self._send = self._inner._send_req
-        self._inner._send_req = self._send_and_note_proof
+        self._inner._send_req = self._send_and_watch
 
-    async def _send_and_note_proof(self, request: Any) -> Any:
-        # aiokafka does not tell when it last heard from the group, so a process that was frozen
-        # would go on as the owner of partitions that have long moved.
+    async def _send_and_watch(self, request: Any) -> Any:
         sent_at = time.monotonic()
         response = await self._send(request)
+        # aiokafka overlooks this error and reports no offsets, and the topics would be read again whole.
+        if isinstance(request, OffsetFetchRequest) and getattr(response, "error_code", 0):
+            raise for_code(response.error_code)
+        # It does not tell when it last heard from the group, so a process that was frozen would go on
+        # as the owner of partitions that have long moved.
         if isinstance(request, HeartbeatRequest | SyncGroupRequest) and not response.error_code:
             self.proven_at = sent_at
         return response

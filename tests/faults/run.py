@@ -21,7 +21,7 @@ import redis
 from streams.servers import KafkaServer, RedisServer
 from tests.faults.producers import Producers
 from tests.faults.proxy import LossyProxy
-from tests.faults.traffic import Traffic
+from tests.faults.traffic import DAY, Traffic
 from tests.faults.verifier import OUTPUTS, Verifier
 from tests.support.broker import Broker, until
 from tests.support.workers import WorkerProcess
@@ -129,7 +129,8 @@ class Run(ExitStack):
         return time.monotonic()
 
     def _start(self):
-        self.kafka = self.enter_context(KafkaServer())
+        # A restarted broker forgets producers whose records look old, and then stores their retries twice.
+        self.kafka = self.enter_context(KafkaServer({"producer.id.expiration.ms": 20 * DAY}))
         self.redis = self.enter_context(RedisServer(["--appendfsync", "always"]))
         self.proxy = self.enter_context(LossyProxy(self.redis.port))
         self.broker = Broker(self.kafka.brokers, NAMESPACE)

@@ -2,13 +2,14 @@
 
 import itertools
 import random
+import time
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import orjson
 
 DAY = 86_400_000
-START = 19_700 * DAY
+START = (time.time_ns() // 10**6 // DAY - 10) * DAY
 ITEMS = 2000
 K = 3
 PAGES = 8
@@ -96,7 +97,7 @@ class Traffic:
         for _ in range(PAGES):
             for make in [self.list_for] + [self._event] * self._random.randrange(4):
                 yield (record := make(user, next(times), first))
-                if self._random.random() < 0.03:
+                if self._random.random() < 0.04 and (make == self.list_for or b"event_id" in record.value):
                     yield record  # The producer's retry.
 
     def list_for(self, user, ts, first):
@@ -111,7 +112,9 @@ class Traffic:
             [("click", "clicks"), ("click", "clicks"), ("like", "interactions")]
         )
         self.totals[user, ts // DAY][total] += 1
-        event = {"event_id": f"e{next(self._numbers)}", "user_id": user, "type": name, "ts": ts}
+        event = {"user_id": user, "type": name, "ts": ts}
+        if self._random.random() < 0.5:  # The others have only their offset to be recognised by.
+            event["event_id"] = f"e{next(self._numbers)}"
         item = (
             f"i{(first + POOL + self._random.randrange(50)) % ITEMS}"  # Outside the pool: it counts as seen.
         )

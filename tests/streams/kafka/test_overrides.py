@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 from aiokafka import TopicPartition
-from aiokafka.errors import UnknownError, UnknownMemberIdError
+from aiokafka.errors import GroupLoadInProgressError, UnknownError, UnknownMemberIdError
+from aiokafka.protocol.commit import OffsetFetchResponse_v3
 from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
@@ -107,3 +108,13 @@ async def test_a_header_name_that_is_not_utf8_stops_nothing(settings, broker):
         records = [record async for chunk in follower.catch_up() for record in chunk]
     assert [record.value for record in records] == [b"a", b"b", b"c", b"d", b"e"]
     assert records[2].headers == (("spoil\ufffd", b"v"),)
+
+
+async def test_a_coordinator_that_is_still_loading_is_not_taken_for_a_group_with_no_offsets(group, broker):
+    async def loading(request):
+        return OffsetFetchResponse_v3(0, [], GroupLoadInProgressError.errno)
+
+    send, group._coordinator._send = group._coordinator._send, loading
+    with pytest.raises(GroupLoadInProgressError):
+        await group._coordinator.committed([TopicPartition(broker.name("candidates"), 0)])
+    group._coordinator._send = send
