@@ -12,7 +12,11 @@ FIRST_DAY = 20_000
 
 
 def settings_with(**tuning):
-    return Settings.model_validate({"tuning": {"min_users": 100, "arms": 4} | tuning})
+    """The weights are spelt out because the stored state was made with them."""
+    weights = {"interaction": 0.1, "first_visit": 0.25, "last_visit": 0.25, "novelty": 0.1}
+    return Settings(
+        diversity={"theta": 0.6}, retention=weights, tuning={"min_users": 100, "arms": 4} | tuning
+    )
 
 
 def reward(user, day, **fields):

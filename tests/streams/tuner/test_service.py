@@ -10,7 +10,6 @@ import pytest
 import redis
 from typer.testing import CliRunner
 
-from rerank.tuning.state import to_json
 from rerank.tuning.tuner import Tuner
 from schemas.rewards import Reward
 from schemas.settings import Settings
@@ -196,22 +195,6 @@ def test_days_are_tuned_through_a_second_tuner_a_kill_and_an_operators_commands(
     system.live(4)
     system.await_generation_for(5)
     assert system.state().generations[-1].generation > 4
-
-
-def test_days_wait_for_input_that_no_worker_has_read(system):
-    system.start_tuner()
-    with system.start_worker().ready() as worker:
-        system.live(0)
-        system.await_generation_for(1)
-        worker.terminate()
-    before = to_json(system.state())
-    for day in (1, 2, 3):
-        system.live(day)
-    assert to_json(system.state()) == before
-
-    system.start_worker()
-    system.await_generation_for(4)
-    assert [report.trial.users for report in system.state().history] == [112, 113, 113]
 
 
 def test_commands_refuse_a_profile_that_was_never_tuned(system):

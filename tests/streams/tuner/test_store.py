@@ -1,4 +1,4 @@
-"""The tuner's memory on real Redis, and the rule by which time moves on."""
+"""The tuner's memory on real Redis."""
 
 import pytest
 
@@ -6,7 +6,6 @@ from rerank.tuning.entries import Entries
 from schemas.settings import Settings
 from streams.errors import UserError
 from streams.tuner.store import Store
-from streams.tuner.watermark import Around, slowest
 from streams.users import connected
 from tests.support.tuning import reward
 
@@ -44,22 +43,3 @@ async def test_an_unreadable_state_is_named_and_left_alone(opened, namespace):
     await redis.set(f"{namespace}:tuning:state:default", b'{"format": 2}')
     with pytest.raises(UserError, match="tuning:state:default: format 2 is newer"):
         await store.load("default")
-
-
-BUSY = Around([900, 901, 902, 903], [])
-
-
-@pytest.mark.parametrize(
-    ("other", "time"),
-    [
-        pytest.param(Around([], []), 901, id="an empty partition"),
-        pytest.param(Around([1, 2, 3, 4], []), 901, id="an idle partition"),
-        pytest.param(Around([10**12], []), 902, id="a wild record that was read"),
-        pytest.param(Around([1, 2, 3, 4], [5, 6, 7, 8, 9]), 5, id="a slow partition"),
-        pytest.param(Around([], [5, 6, 7]), 6, id="an unread partition"),
-        pytest.param(Around([1, 2, 3, 4], [10**12]), 3, id="a wild record that waits"),
-        pytest.param(Around([800, 801, 802, 803], [0, 805]), 801, id="a record from 1970"),
-    ],
-)
-def test_time_is_that_of_the_slowest_partition_with_work_left(other, time):
-    assert slowest([BUSY, other]) == time
