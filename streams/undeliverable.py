@@ -22,6 +22,8 @@ class Undeliverable:
             return _shortened(output) if cause == "too_large" else None
         if cause == "too_large":
             detail = f"this output is too large for {output.topic}"
+        elif cause == "no_key":
+            detail = f"{output.topic} is compacted, and this output has no key"
         elif output.topic in self._replies and output.partition is not None:
             detail = f"{output.topic} has no partition {output.partition}"
         elif output.topic in self._replies:

@@ -18,6 +18,7 @@ ALL_REPLICAS = -1
 BROKER_TIMEOUT_MS = 10_000
 BATCH_BYTES = 1_000_000
 _CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
+_INVALID_RECORD = 87
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 
@@ -127,7 +128,7 @@ class Sender:
                 queue, count = queues[topic, partition], counts[topic, partition]
                 if not code:
                     del queue[:count]
-                elif not (errors.for_code(code) in _TOO_LARGE and self._shrink(queue, count)):
+                elif not self._mend(code, queue, count):
                     failures.append(errors.for_code(code)(topic))
 
     def _pack(self, queue: list[Sendable], size: int, now: int) -> tuple[Any, int]:
@@ -140,11 +141,19 @@ class Sender:
             count += 1
         return builder.build(), count
 
-    def _shrink(self, queue: list[Sendable], count: int) -> bool:
-        """After the first `count` outputs proved too large for their topic: is the next try smaller?"""
-        if count > 1:
+    def _mend(self, code: int, queue: list[Sendable], count: int) -> bool:
+        """After the first `count` outputs were refused for what they are: will the next try differ?"""
+        if errors.for_code(code) in _TOO_LARGE:
+            if count == 1:
+                return self._replace(queue, 0, "too_large")
             self._batch_bytes[queue[0].topic] //= 2
             return True
-        substitute = self._divert(queue[0], "too_large")
-        queue[0] = substitute or queue[0]
+        if code == _INVALID_RECORD:  # A compacted topic needs keys.
+            keyless = [index for index in range(count) if queue[index].key is None]
+            return bool(keyless) and all(self._replace(queue, index, "no_key") for index in keyless)
+        return False
+
+    def _replace(self, queue: list[Sendable], index: int, cause: str) -> bool:
+        substitute = self._divert(queue[index], cause)
+        queue[index] = substitute or queue[index]
         return substitute is not None

@@ -50,19 +50,24 @@ async def test_a_topic_with_a_small_limit_gets_every_output_in_order(settings, b
 async def test_what_can_never_be_delivered_is_diverted_with_its_cause(settings, broker):
     broker.create("feeds", max_message_bytes=2000)
     broker.create("spare")
+    broker.create("keyed", cleanup_policy="compact")
     feeds = broker.name("feeds")
     outputs = [
         output(feeds, b"before"),
         output(feeds, b"x" * 3000, b"large"),
         output(feeds, b"", b"partition", partition=9),
         output(broker.name("absent"), b"", b"topic"),
+        output(broker.name("keyed"), b"kept", b"key"),
+        output(broker.name("keyed"), b""),
         output(feeds, b"after"),
     ]
     await send(settings, outputs, divert=lambda o, cause: output(broker.name("spare"), cause.encode(), o.key))
 
     assert [record.value() for record in broker.read("feeds")] == [b"before", b"after"]
     assert {record.key(): record.value() for record in broker.read("spare")} == {
+        None: b"no_key",
         b"large": b"too_large",
         b"partition": b"no_such_partition",
         b"topic": b"no_such_partition",
     }
+    assert [record.value() for record in broker.read("keyed")] == [b"kept"]
