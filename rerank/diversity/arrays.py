@@ -12,6 +12,7 @@ from rerank.diversity.spaces import Matrix, Vectors
 from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
 from rerank.jit import kernel
 from rerank.loops import dot
+from rerank.order import by_score, presort
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -86,16 +87,14 @@ def _order(
     shown = 0 if past is None else len(past)
     width = shown + k if window is None else _count("window", window, shown + k)
     method = NONE if theta == 1 else method
-    queue = (-scores).argsort(kind="stable")
-    # Sorting sends NaN and infinities to the ends.
-    if len(queue) and not (math.isfinite(scores[queue[0]]) and math.isfinite(scores[queue[-1]])):
-        _require_finite("scores", scores)
+    ascending = presort(scores)
 
     if similarity is not None:
         if shown:
             raise ValueError("history holds embeddings, so it cannot be used with similarity")
-        _select_by_matrix(_square(similarity, len(scores)), scores, queue, k, method, float(theta), width)
-        return queue[:k].copy()
+        _require_finite("scores", scores)
+        matrix = _square(similarity, len(scores))
+        return _select_by_matrix(matrix, scores, ascending, k, method, float(theta), width)
 
     vectors = embeddings = _numbers("embeddings", embeddings, 2)
     if len(vectors) != len(scores):
@@ -108,11 +107,12 @@ def _order(
     if width >= vectors.shape[1]:
         # The window can span the whole space, and residuals are then too small for single precision.
         vectors = vectors.astype(_DOUBLE, copy=False)
-    while not _select_by_vectors(vectors, scores, queue, k, method, float(theta), width):
+    while (picks := _select_by_vectors(vectors, scores, ascending, k, method, float(theta), width)) is None:
+        _require_finite("scores", scores)
         _require_finite("embeddings", embeddings)
         largest = np.abs(vectors).max(axis=1, keepdims=True)
         vectors = vectors / np.where(largest > 0, largest, 1)
-    return queue[:k].copy()
+    return picks
 
 
 def _count(name: str, value: int, most: int) -> int:
@@ -173,16 +173,20 @@ def _square(similarity: Any, side: int) -> NDArray[np.float64]:
 def _select_by_vectors(
     vectors: NDArray[Any],
     scores: NDArray[np.float64],
-    queue: NDArray[np.int64],
+    ascending: NDArray[np.int64],
     k: int,
     method: int,
     theta: float,
     width: int,
-) -> bool:
-    """False if some vector is not finite, or so long or short that products would leave float32."""
+) -> NDArray[np.int64] | None:
+    """None if a number is not finite, or a vector so long or short that products would leave float32."""
     rows, dimensions = vectors.shape
-    inverse_norms = np.empty(rows)
+    for score in scores:
+        if not math.isfinite(score):
+            return None
+    starts, inverse_norms = np.empty(rows, np.int64), np.empty(rows)
     for row in range(rows):
+        starts[row] = row * dimensions
         squares = np.float64(dot(vectors[row], vectors[row], dimensions))
         if 1e-24 < squares < 1e24:
             inverse_norms[row] = 1 / math.sqrt(squares)
@@ -190,23 +194,26 @@ def _select_by_vectors(
         inverse_norms[row] = 0.0
         for value in vectors[row]:
             if value != 0:
-                return False
-    history = rows - len(scores)
-    window = open_window(method, width, 0.0, rows, min(history, width) + k)
-    select(Vectors(vectors, inverse_norms), window, history, scores, theta, queue, k, None)
-    return True
+                return None
+    history, queue = rows - len(scores), by_score(scores, ascending)
+    window = open_window(method, width, 0.0, history, len(scores), queue, k)
+    select(Vectors(vectors, starts, inverse_norms), window, history, scores, theta, queue, np.empty(k), None)
+    return queue[:k]
 
 
 @kernel
 def _select_by_matrix(
     matrix: NDArray[np.float64],
     scores: NDArray[np.float64],
-    queue: NDArray[np.int64],
+    ascending: NDArray[np.int64],
     k: int,
     method: int,
     theta: float,
     width: int,
-) -> None:
+) -> NDArray[np.int64]:
     # Its entries can be anything, so no penalty is known to be the least.
-    window = open_window(method, width, -math.inf, len(scores), k)
-    select(Matrix(matrix), window, len(matrix) - len(scores), scores, theta, queue, k, None)
+    queue = by_score(scores, ascending)
+    history = len(matrix) - len(scores)
+    window = open_window(method, width, -math.inf, history, len(scores), queue, k)
+    select(Matrix(matrix), window, history, scores, theta, queue, np.empty(k), None)
+    return queue[:k]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.items import LEVELS, Words, embedding_start
+from rerank.lanes import LANES, count_nonzero, lane, load_until, zeros
 from rerank.loops import dot, inlined
 
 TREE, TAGS, ATTRIBUTES, AUTHOR, EMBEDDING = range(5)
@@ -16,22 +17,25 @@ COMPONENTS = 5
 @inlined
 def shared_path(item: Any, other: Any) -> float:
     """1 for one category; otherwise each shared level closes half of the distance that is left."""
-    shared = 0
+    distance, same = 1.0, True
     for level in range(LEVELS):
-        shared += item["path"][level] == other["path"][level]
-        # Prefix tokens never agree again once they differ, but the zeros past their ends do.
-        if shared <= level:
-            return 1 - 1 / (1 << shared)
-    return 1.0
+        same &= item["path"][level] == other["path"][level]
+        distance -= same * 0.5 ** min(level + 1, LEVELS - 1)
+    return 1 - distance
 
 
 @inlined
 def jaccard(words: Words, item: Any, other: Any) -> float:
-    ours, theirs = words[item["start"] :], words[other["start"] :]
+    our_end, their_end = item["start"] + item["tags"], other["start"] + other["tags"]
     shared = 0
-    for i in range(item["tags"]):
-        for j in range(other["tags"]):
-            shared += ours[i] == theirs[j]
+    for i in range(item["start"], our_end, LANES):
+        ours = load_until(words, i, our_end)
+        for j in range(other["start"], their_end, LANES):
+            theirs, equal = load_until(words, j, their_end), zeros(words)
+            for index in range(LANES):
+                equal = equal + (ours == lane(theirs, index))
+            # No token is 0, so this leaves out the lanes past the ends.
+            shared += count_nonzero(equal * ours)
     return shared / (item["tags"] + other["tags"] - shared)  # type: ignore[no-any-return]
 
 

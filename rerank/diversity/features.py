@@ -21,6 +21,7 @@ from rerank.diversity.components import (
 )
 from rerank.items import Rows, Words, embedding_start
 from rerank.jit import kernel
+from rerank.lanes import short_loops
 from rerank.loops import inlined, inner
 
 PANEL = 8
@@ -33,6 +34,8 @@ class Features(NamedTuple):
     rows: Rows
     words: Words
     floats: NDArray[np.float32]
+    dimensions: int
+    starts: NDArray[np.int64]  # per row: of its embedding, or 0
     weights: NDArray[np.float64]  # they sum to 1, or are all 0
     lacking: NDArray[np.uint8]  # per row: a bit for each weighted component that it lacks
     scales: NDArray[np.float64]  # per row: 1 if it lacks nothing, 0 if it lacks everything
@@ -48,23 +51,26 @@ def features_of(
         rows,
         words,
         words.view(np.float32),
+        _commonest_size(rows[history:], tiers) if blend[EMBEDDING] else 0,
+        np.empty(len(rows), np.int64),
         np.empty(COMPONENTS),
         np.empty(len(rows), np.uint8),
         np.empty(len(rows)),
         np.empty((COMPONENTS, PANEL), np.int64),
         np.empty((len(rows) + 1, COMPONENTS)),
     )
-    _weigh(features, history, tiers, blend, _commonest_size(rows[history:], tiers))
+    _weigh(features, history, tiers, blend)
     _fill_gaps(features, history, tiers)
     return features
 
 
 @inlined
-def blended(features: Features, row: int, other: int) -> float:
+def blended(features: Features, row: int, other: int, cosine: float) -> float:
+    """Cosines are cheaper by the block, so the caller brings this pair's."""
     lacking = features.lacking[row] | features.lacking[other]
     item, other_item = features.rows[row], features.rows[other]
-    total = 0.0
-    for component in range(COMPONENTS):
+    total = 0.0 if lacking >> EMBEDDING else features.weights[EMBEDDING] * (1 + cosine) / 2
+    for component in range(EMBEDDING):
         weight = features.weights[component]
         if weight and not lacking >> component & 1:
             total += weight * compare(component, features.words, features.floats, item, other_item)
@@ -76,6 +82,7 @@ def blended(features: Features, row: int, other: int) -> float:
 
 @inner
 def _imputed(features: Features, row: int, other: int) -> float:
+    short_loops()
     total = 0.0
     for component in range(COMPONENTS):
         ours, theirs = features.lacking[row] >> component & 1, features.lacking[other] >> component & 1
@@ -89,6 +96,7 @@ def _imputed(features: Features, row: int, other: int) -> float:
 
 @inner
 def _mean_to_panel(features: Features, component: int, row: int) -> float:
+    short_loops()
     total, count = 0.0, 0
     for member in features.panels[component]:
         if member >= 0:
@@ -107,7 +115,7 @@ def _commonest_size(candidates: Rows, tiers: NDArray[np.int8]) -> int:
     counts = np.zeros(largest + 1, np.int32)
     commonest = 0
     for i in range(len(candidates)):
-        size = np.int64(candidates[i]["dimensions"])
+        size: Any = np.int64(candidates[i]["dimensions"])
         if size and tiers[i] >= 0:
             counts[size] += 1
             if (counts[size], size) > (counts[commonest], commonest):
@@ -127,18 +135,18 @@ def _has_embedding(floats: NDArray[np.float32], item: Any, size: int) -> bool:
 
 
 @inner
-def _weigh(
-    features: Features, history: int, tiers: NDArray[np.int8], blend: NDArray[np.float64], size: int
-) -> None:
+def _weigh(features: Features, history: int, tiers: NDArray[np.int8], blend: NDArray[np.float64]) -> None:
     """Each weight counts in proportion to the eligible candidates that have its field."""
     for row in range(len(features.rows)):
         item = features.rows[row]
+        embedded = _has_embedding(features.floats, item, features.dimensions)
+        features.starts[row] = embedding_start(item) if embedded else 0
         features.lacking[row] = (
             (item["path"][0] == 0) << TREE
             | (item["tags"] == 0) << TAGS
             | (item["attributes"] == 0) << ATTRIBUTES
             | (item["author"] == 0) << AUTHOR
-            | (not _has_embedding(features.floats, item, size)) << EMBEDDING
+            | (not embedded) << EMBEDDING
         )
     lacking, total, weighted = features.lacking[history:], 0.0, 0
     for component in range(COMPONENTS):
@@ -157,6 +165,7 @@ def _weigh(
 
 @inner
 def _fill_gaps(features: Features, history: int, tiers: NDArray[np.int8]) -> None:
+    short_loops()
     gaps = 0
     for row in range(len(features.rows)):
         gaps |= features.lacking[row] if features.scales[row] else 0

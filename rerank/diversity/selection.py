@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.spaces import Space
-from rerank.diversity.window import NONE, Window, admit, catch_up, known_penalty
+from rerank.diversity.spaces import Space, own_similarity
+from rerank.diversity.window import NONE, Window, admit, catch_up, is_behind, known_penalty
+from rerank.lanes import short_loops
 from rerank.loops import inlined, inner
 from rerank.rules.placement import Board, mark_violations
 
@@ -16,7 +17,7 @@ TIE = 1e-10
 
 
 class Standing(NamedTuple):
-    """What comes before gain in the service. Each array has one entry a candidate."""
+    """What comes before gain in the service. Each array has an entry for each candidate."""
 
     tiers: NDArray[np.int8]
     held_place: NDArray[np.int64]  # its place in score order if nothing is known about it, else -1
@@ -31,82 +32,69 @@ def select(
     scores: NDArray[np.float64],
     theta: float,
     queue: NDArray[np.int64],
-    k: int,
+    penalties: NDArray[np.float64],
     standing: Standing | None,
 ) -> None:
-    """Move the `k` picks to the front of `queue`, which comes sorted by tier, score and position.
+    """Fill as many places as `penalties` has, moving each pick from the queue to its front.
 
-    Candidate i is row `history + i` of the space.
+    The queue comes sorted by tier, score and position. Each place walks down it only until scores alone
+    rule the rest out, and passes over candidates whose last known penalty already does.
     """
-    entered = min(history, window.width)
-    for age in range(entered):
-        catch_up(window, space, history - entered + age, age)
-        admit(window, space, history - entered + age, age)
+    short_loops()
+    shown, k, weight = min(history, window.width), len(penalties), 1 - theta
+    for seat in range(shown):
+        catch_up(window, space, seat, seat)
+        admit(window, seat, own_similarity(space, window.rows[seat]), seat)
 
     for place in range(k):
+        entered, first = shown + place, queue[place]
+        # Gains are relative to the best score left, so that large scores do not round the penalties away.
+        leading = theta * scores[first]
+        best, to_beat, fewest = place, -math.inf, 0
         if standing is not None:
             mark_violations(standing.board, standing.tiers, queue, history, place, k)
-        position = _best(space, window, entered, history, scores, theta, queue, place, standing)
-        pick = queue[position]
-        for later in range(position, place, -1):
-            queue[later] = queue[later - 1]
-        queue[place] = pick
+            fewest = int(standing.board.violations[first])
+        for position in range(place, len(queue)):
+            # Unsigned indices spare the check for negative ones.
+            candidate = np.uint64(queue[np.uint64(position)])
+            relevance = theta * scores[candidate] - leading
+            if fewest == 0 and relevance - weight * window.least_penalty <= to_beat:
+                break
+            if standing is not None:
+                violations = standing.board.violations[candidate]
+                if standing.tiers[candidate] != standing.tiers[first]:
+                    break
+                if violations < fewest:
+                    best, to_beat, fewest = position, -math.inf, violations
+                if violations > fewest or standing.held_place[candidate] >= 0:
+                    continue
+            seat = window.seats[candidate]
+            if relevance - weight * known_penalty(window, seat, entered) > to_beat:
+                if is_behind(window, seat, entered):
+                    catch_up(window, space, seat, entered)
+                gain = relevance - weight * window.penalties[seat]
+                if gain > to_beat:
+                    best, to_beat = position, gain + TIE
         if standing is not None:
-            standing.board.broken[place] = standing.board.violations[pick]
-        if window.method != NONE:
-            if window.entered[history + pick] != entered:
-                catch_up(window, space, history + pick, entered)
-            admit(window, space, history + pick, entered)
-            entered += 1
+            best = _held_or(best, standing, queue, place, fewest)
+            standing.board.broken[place] = fewest
+
+        pick = queue[best]
+        for position in range(best, place, -1):
+            queue[position] = queue[position - 1]
+        queue[place], seat = pick, window.seats[pick]
+        if is_behind(window, seat, entered):
+            catch_up(window, space, seat, entered)
+        penalties[place] = window.penalties[seat]
+        if window.method != NONE and place + 1 < k:
+            admit(window, seat, own_similarity(space, window.rows[seat]), entered)
 
 
 @inlined
-def _best(
-    space: Space,
-    window: Window,
-    entered: int,
-    history: int,
-    scores: NDArray[np.float64],
-    theta: float,
-    queue: NDArray[np.int64],
-    place: int,
-    standing: Standing | None,
-) -> int:
-    """Walk down the queue until scores alone rule the rest out."""
-    # Relative to the best score left, so that large scores do not round the penalties away.
-    leading = theta * scores[queue[place]]
-    weight = 1 - theta
-    least_cost = weight * window.least_penalty
-    best, to_beat = place, -math.inf
-    fewest = 0 if standing is None else 1 << 32
-    for position in range(place, len(queue)):
+def _held_or(best: int, standing: Standing, queue: NDArray[np.int64], place: int, fewest: int) -> int:
+    """A candidate whose place has come goes first. It cannot be more than `place` deep in the queue."""
+    for position in range(place, min(2 * place + 1, len(queue))):
         candidate = queue[position]
-        relevance = theta * scores[candidate] - leading
-        if standing is not None and standing.tiers[candidate] != standing.tiers[queue[place]]:
-            break
-        if fewest == 0 and relevance - least_cost <= to_beat:
-            break
-        if standing is not None:
-            violations = standing.board.violations[candidate]
-            if violations > fewest:
-                continue
-            if violations < fewest:
-                best, to_beat, fewest = position, -math.inf, violations
-            if standing.held_place[candidate] >= 0:
-                continue
-        row = history + candidate
-        if relevance - weight * known_penalty(window, row, entered) > to_beat:
-            penalty = 0.0 if window.method == NONE else catch_up(window, space, row, entered)
-            if relevance - weight * penalty > to_beat:
-                best, to_beat = position, relevance - weight * penalty + TIE
-
-    if standing is not None:
-        # No more than `place` candidates can be ahead of one whose place has come.
-        for position in range(place, min(2 * place + 1, len(queue))):
-            candidate = queue[position]
-            if (
-                0 <= standing.held_place[candidate] <= place
-                and standing.board.violations[candidate] == fewest
-            ):
-                return position
+        if 0 <= standing.held_place[candidate] <= place and standing.board.violations[candidate] == fewest:
+            return position
     return best

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from rerank.diversity.features import features_of
 from rerank.diversity.selection import Standing, select
-from rerank.diversity.spaces import similarity
+from rerank.diversity.spaces import compare_block
 from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
 from rerank.items import Items, Rows, Words
 from rerank.jit import kernel
-from rerank.order import queue_of
+from rerank.lanes import LANES
+from rerank.order import by_tier, presort
 from rerank.rules.placement import NO_PLACEMENT, Placement, set_board
 
 METHODS = {"none": NONE, "dpp": DPP, "mmr": MMR, "ssd": SSD}
@@ -50,10 +51,9 @@ def diversify(
     """
     if not len(scores) == len(tiers) == len(slate.rows) - history:
         raise ValueError("scores and tiers must have an entry for each candidate of the slate")
-    queue = queue_of(scores, tiers)
-    k = max(min(k, len(queue)), 0)
+    ascending, k = presort(scores), max(min(k, len(scores)), 0)
     return _diversify(
-        *slate, history, scores, tiers, queue, k, method, float(theta), window, blend, *placement
+        *slate, history, scores, tiers, ascending, k, method, float(theta), window, blend, *placement
     )
 
 
@@ -75,7 +75,7 @@ def _diversify(
     history: int,
     scores: NDArray[np.float64],
     tiers: NDArray[np.int8],
-    queue: NDArray[np.int64],
+    ascending: NDArray[np.int64],
     k: int,
     method: int,
     theta: float,
@@ -85,18 +85,17 @@ def _diversify(
     clauses: Rows,
     values: NDArray[np.uint64],
 ) -> Selection:
-    window = open_window(method if theta < 1 else NONE, width, 0.0, len(rows), min(history, width) + k)
+    queue = by_tier(scores, ascending, tiers)
+    k = min(k, len(queue))
+    window = open_window(method if theta < 1 else NONE, width, 0.0, history, len(scores), queue, k)
     features = features_of(rows, words, history, tiers, blend)
     held_place = np.empty(len(scores), np.int64)
     for place, candidate in enumerate(queue):
         held_place[candidate] = place if window.width and not features.scales[history + candidate] else -1
     board = set_board(Placement(rules, clauses, values), rows, words, history, k)
-
-    select(features, window, history, scores, theta, queue, k, Standing(tiers, held_place, board))
-
     penalties = np.empty(k)
-    for place in range(k):
-        penalties[place] = window.penalties[history + queue[place]]
+    select(features, window, history, scores, theta, queue, penalties, Standing(tiers, held_place, board))
+
     return queue[:k], penalties, board.broken
 
 
@@ -105,8 +104,13 @@ def _similarities(
     rows: Rows, words: Words, history: int, tiers: NDArray[np.int8], chosen: NDArray[np.int64], blend: Blend
 ) -> NDArray[np.float64]:
     features = features_of(rows, words, history, tiers, blend)
-    matrix = np.empty((len(chosen), len(chosen)))
-    for i in range(len(chosen)):
-        for j in range(i + 1):
-            matrix[i, j] = matrix[j, i] = similarity(features, chosen[i], chosen[j])
-    return matrix
+    matrix = np.empty((len(chosen), len(chosen) + LANES))
+    padded = np.empty(len(chosen) + LANES, np.int64)
+    for j in range(len(padded)):
+        padded[j] = chosen[j] if j < len(chosen) else -1
+    for i, row in enumerate(chosen):
+        for j in range(0, len(chosen), LANES):
+            compare_block(features, padded[j:], row, matrix[i][j:])
+        for j, other in enumerate(chosen):
+            matrix[i, j] = 1.0 if other == row else matrix[i, j]
+    return matrix[:, : len(chosen)]

@@ -1,5 +1,6 @@
 """The three things that selection can compare: vectors, rows of a ready matrix, and described items."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from rerank.diversity.features import Features, blended
-from rerank.loops import INNER, dot
+from rerank.lanes import LANES
+from rerank.loops import INNER, block_dots
 
 # The rest is identity, so that no window is singular.
 SHARED = 0.999
@@ -15,6 +17,7 @@ SHARED = 0.999
 
 class Vectors(NamedTuple):
     values: NDArray[Any]
+    starts: NDArray[np.int64]  # of each row, in the flattened values
     inverse_norms: NDArray[np.float64]
 
 
@@ -25,28 +28,40 @@ class Matrix(NamedTuple):
 Space = Vectors | Matrix | Features
 
 
-def _shifted_cosine(space: Any, row: int, other: int) -> Any:
-    if row == other:
-        return 1.0
-    product = dot(space.values[row], space.values[other], space.values.shape[1])
-    return SHARED / 2 * (1 + product * (space.inverse_norms[row] * space.inverse_norms[other]))
+def _by_type(implementations: dict[type, Callable[..., Any]]) -> Callable[..., Any]:
+    """A function for kernels only, whose body is chosen while compiling by the type of its first argument."""
+
+    def function(*_: Any) -> Any:
+        raise NotImplementedError
+
+    overload(function, jit_options={**INNER, "forceinline": True}, strict=False)(
+        lambda space, *_: implementations[space.instance_class]
+    )
+    return function
 
 
-def _entry(space: Any, row: int, other: int) -> Any:
-    return space.values[row, other]
+def _shifted_cosines(space: Any, rows: Any, member: int, found: Any) -> None:
+    block_dots(space.values, space.starts, space.values.shape[1], rows, member, found)
+    scale = SHARED / 2 * space.inverse_norms[member]
+    for lane in range(LANES):
+        found[lane] = SHARED / 2 + found[lane] * scale * space.inverse_norms[rows[lane]]
 
 
-def _blended(space: Any, row: int, other: int) -> Any:
-    return 1.0 if row == other else SHARED * blended(space, row, other)
+def _entries(space: Any, rows: Any, member: int, found: Any) -> None:
+    for lane in range(LANES):
+        found[lane] = space.values[rows[lane], member]
 
 
-_MEASURES = {Vectors: _shifted_cosine, Matrix: _entry, Features: _blended}
+def _blends(space: Any, rows: Any, member: int, found: Any) -> None:
+    block_dots(space.floats, space.starts, space.dimensions, rows, member, found)
+    for lane in range(LANES):
+        found[lane] = SHARED * blended(space, rows[lane], member, found[lane]) if rows[lane] >= 0 else 0.0
 
 
-def similarity(space: Space, row: int, other: int) -> float:
-    return float(_MEASURES[type(space)](space, row, other))
+def _one(space: Any, row: int) -> float:
+    return 1.0
 
 
-@overload(similarity, jit_options={**INNER, "forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
-def _choose_while_compiling(space: Any, row: Any, other: Any) -> Any:
-    return _MEASURES[space.instance_class]
+compare_block = _by_type({Vectors: _shifted_cosines, Matrix: _entries, Features: _blends})
+"""(space, rows, member, found): write eight rows' similarities to a member; any number for row -1."""
+own_similarity = _by_type({Vectors: _one, Matrix: lambda space, row: space.values[row, row], Features: _one})

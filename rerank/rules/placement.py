@@ -74,7 +74,7 @@ def group_of(item: Any, per: int, level: int) -> int:
         for deeper in range(1, level):
             group = item["path"][deeper] if item["path"][deeper] else group
         return group  # type: ignore[no-any-return]
-    return item["author"] if per == AUTHOR else item["type"] if per == TYPE else per == ITEM  # type: ignore[no-any-return]
+    return item["author"] if per == AUTHOR else item["type"] if per == TYPE else per == ITEM
 
 
 @inlined

@@ -75,4 +75,4 @@ def _among(values: NDArray[np.uint64], value: np.uint64) -> bool:
         half = size >> 1
         low += half * (values[low + half] <= value)
         size -= half
-    return size > 0 and values[low] == value  # type: ignore[no-any-return]
+    return size > 0 and values[low] == value

@@ -117,8 +117,8 @@ class Buckets(Section):
 
     @model_validator(mode="after")
     def _has_a_pool(self) -> Self:
-        if self.pool is None and self.per_type is not None:
-            raise ValueError("per_type needs a pool")
+        if self.pool is None and self.model_dump(exclude_defaults=True):
+            raise ValueError("buckets need a pool")
         return self
 
 

@@ -1,0 +1,63 @@
+"""The blended similarity from the messages themselves, with sets and whole matrices."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from rerank.hashing import key
+
+STRETCH = 0.5
+
+
+def tree(path, other):
+    shared = sum(path[:depth] == other[:depth] for depth in range(1, 5))
+    return 1 if shared == 4 else 1 - 0.5**shared
+
+
+def tags(ours, theirs):
+    return len({*ours} & {*theirs}) / len({*ours, *theirs})
+
+
+def attributes(ours, theirs):
+    return len(ours.items() & theirs.items()) / math.sqrt(len(ours) * len(theirs))
+
+
+def embedding(ours, theirs):
+    return (1 + np.dot(ours, theirs) / math.hypot(*ours) / math.hypot(*theirs)) / 2
+
+
+MEASURES = {
+    "tree": ("category", tree),
+    "tags": ("tags", tags),
+    "attributes": ("attributes", attributes),
+    "author": ("author", str.__eq__),
+    "embedding": ("embedding", embedding),
+}
+
+
+def blended_matrix(items, eligible, weights):
+    """The matrix, and which items have nothing to be compared by. `eligible` lists rows."""
+    sizes = Counter(len(items[row].embedding) for row in eligible if items[row].embedding)
+    size = max(sizes, key=lambda size: (sizes[size], size), default=0)
+    total, weight_in_all, bare = np.zeros((len(items),) * 2), 0, np.ones(len(items), bool)
+    for name, weight in weights.items():
+        field, measure = MEASURES[name]
+        values = [getattr(item, field) for item in items]
+        has = np.array([bool(value) and (name != "embedding" or len(value) == size) for value in values])
+        holders = sorted((row for row in eligible if has[row]), key=lambda row: key(items[row].item_id))
+        if holders and weight:
+            known = np.zeros_like(total)
+            known[np.ix_(has, has)] = [
+                [measure(values[i], values[j]) for j in np.flatnonzero(has)] for i in np.flatnonzero(has)
+            ]
+            stand_ins = np.diag(has.astype(float))
+            stand_ins[np.ix_(~has, holders[:8])] = 1 / len(holders[:8])
+            total += weight * len(holders) * stand_ins @ known @ stand_ins.T
+            weight_in_all += weight * len(holders)
+            bare &= ~has
+    total /= weight_in_all or 1
+    scales = ~bare / np.sqrt(1 - STRETCH * (1 - total.diagonal()))
+    matrix = 0.999 * total * np.outer(scales, scales)
+    np.fill_diagonal(matrix, 1)
+    return matrix, bare
