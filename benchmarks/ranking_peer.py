@@ -26,7 +26,7 @@ PARAMETERS = {  # The best of three settings on the two days before the test day
 
 
 def predict(log: pd.DataFrame, known: int, seed: int) -> NDArray[np.float64]:
-    """[rows after the first `known`, 2] chances. The last tenth of the known rows sets the number of trees."""
+    """Chances for the rows after the first `known`, the last tenth of which sets the number of trees."""
     features, labels = _features(log, known, seed), log[TASKS].to_numpy(np.float32)
     parameters, cut, chances = PARAMETERS | {"seed": seed}, known * 9 // 10, []
     for label in labels.T:

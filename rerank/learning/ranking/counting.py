@@ -52,6 +52,7 @@ def encode_in_time(examples: Examples, fitted: int, frozen: int) -> tuple[Encode
                 stored[rows] = part
         for column, when in counted_at.items():
             _count(encoder, examples, np.flatnonzero((begin <= when) & (when < end)), column)
+        encoder.weigh_counts()
     return encoder, Inputs(Fields(*inputs[:2]), Fields(*inputs[2:4]), *inputs[4:], examples.seen.likeness)
 
 

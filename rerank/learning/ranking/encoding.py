@@ -20,7 +20,6 @@ KNOTS = 33
 _SMOOTHED = np.array([CLICKED, CLICKED, INTERACTED, INTERACTED])
 _PRIOR_SHOWN = np.array([3, 20, 5, 50], np.float32)
 _HALF_SURE = np.array([10, 3], np.float32)
-EVIDENCE = len(_SMOOTHED) + len(_HALF_SURE)
 
 _RANKS = (np.arange(KNOTS) + 0.5) / KNOTS
 _KNOT_VALUES = np.log(_RANKS / (1 - _RANKS)) / 2
@@ -33,6 +32,19 @@ class Encoder:
         self.entries, self.totals, self.knots = entries, totals, knots
         self._slots = np.full(2 ** (2 * len(entries)).bit_length(), -1, np.int32)
         link_rows(self._slots, entries, np.arange(len(entries)))
+        self.weigh_counts()
+
+    def weigh_counts(self) -> None:
+        """Turn each key's counts into evidence. Call it again after changing them."""
+        counts = np.ascontiguousarray(self.entries["counts"].T)
+        base = ((self.totals[_SMOOTHED] + 1) / (self.totals[SHOWN] + 2)).clip(1e-6, 0.999)[:, None]
+        hits, prior = counts[_SMOOTHED], _PRIOR_SHOWN[:, None]
+        # The log-odds of the smoothed rate, less those of the overall rate: 0 for an unknown key.
+        lift = np.log((1 + hits / (prior * base)) / (1 + (counts[SHOWN] - hits) / (prior * (1 - base))))
+        amounts = counts[[SHOWN, ELSEWHERE]]
+        # Unlike a count this levels off, so it stays in range as the counts go on growing.
+        sureness = amounts / (amounts + _HALF_SURE[:, None])
+        self._evidence = np.ascontiguousarray(np.concatenate([lift, sureness]).T)
 
     def encode(self, seen: Observation) -> Inputs:
         return Inputs(
@@ -47,17 +59,8 @@ class Encoder:
         return np.maximum(find_rows(self._slots, self.entries, keys.ravel()), 0).reshape(keys.shape)
 
     def _fields(self, keys: Keys) -> Fields:
-        entries = self.entries.take(self.find(keys))
-        # Columns first: NumPy is slow over a short last axis.
-        counts = np.ascontiguousarray(entries["counts"].reshape(-1, 4).T)
-        base = ((self.totals[_SMOOTHED] + 1) / (self.totals[SHOWN] + 2)).clip(1e-6, 0.999)[:, None]
-        hits, prior = counts[_SMOOTHED], _PRIOR_SHOWN[:, None]
-        # The log-odds of the smoothed rate, less those of the overall rate: 0 for an unknown key.
-        lift = np.log((1 + hits / (prior * base)) / (1 + (counts[SHOWN] - hits) / (prior * (1 - base))))
-        amounts = counts[[SHOWN, ELSEWHERE]]
-        # Unlike a count this levels off, so it stays in range as the counts go on growing.
-        sureness = amounts / (amounts + _HALF_SURE[:, None])
-        return Fields(entries["embedding"], np.concatenate([lift, sureness]).T.reshape(*keys.shape, EVIDENCE))
+        found = self.find(keys)
+        return Fields(self.entries["embedding"][found], self._evidence.take(found, axis=0))
 
     def _upstream(self, raw: NDArray[np.float64]) -> Floats:
         """Whether each number is there, and its place among the recorded ones: any scale will do."""

@@ -3,6 +3,7 @@
 Axes: B requests, C candidates, H recent clicks, F fields. Serving has B = 1, training has C = 1.
 """
 
+from functools import cache
 from types import ModuleType
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -61,8 +62,8 @@ def logits(xp: ModuleType, parts: Architecture, weights: Weights, inputs: Inputs
     total = weights["bias"] + linear + _towers(xp, parts, weights, bottom)
     if parts.crossing:
         # The sum of e_i * e_j over all pairs of fields is ((sum e)^2 - sum e^2) / 2.
-        summed = asking.sum(-2) + offered.sum(-2)
-        squares = (asking * asking).sum(-2) + (offered * offered).sum(-2)
+        summed = _field_sum(asking) + _field_sum(offered)
+        squares = _field_sum(asking * asking) + _field_sum(offered * offered)
         total = total + _dot((summed * summed - squares) / 2, weights["crossing"])
     return _chained(xp, total) if parts.head == "esmm" else total
 
@@ -73,15 +74,17 @@ def _recent_interest(
     """The clicked items' embeddings and their likeness to each candidate, pooled over the clicks."""
     present = inputs.likeness[..., 0] * (parts.clicks != "none")
     share = present / xp.maximum(present.sum(-1, keepdims=True), 1)
-    clicked = xp.take(weights["embeddings"], inputs.clicked, axis=0).sum(-2)
+    clicked = _field_sum(xp.take(weights["embeddings"], inputs.clicked, axis=0))
     if parts.clicks == "attention":
-        query = offered[:, :, : inputs.clicked.shape[-1]].sum(-2)
+        # One layer over (query * clicked, query, clicked, likeness). Folding the clicked items into the
+        # query's weights makes its part one matrix product for all candidates and clicks.
+        query = _field_sum(offered[:, :, : inputs.clicked.shape[-1]])
+        folded = clicked.swapaxes(1, 2)[..., None] * weights["attention_product"][:, None]
         hidden = (
-            _dot(query[:, :, None] * clicked[:, None], weights["attention_product"])
-            + _dot(inputs.likeness, weights["attention_likeness"])
-            + _dot(query, weights["attention_query"])[:, :, None]
-            + _dot(clicked, weights["attention_clicked"])[:, None]
-        )
+            query @ _flat(folded + weights["attention_query"][:, None])
+            + _flat(_dot(inputs.likeness, weights["attention_likeness"]))
+            + _flat(_dot(clicked, weights["attention_clicked"])[:, None])
+        ).reshape(*share.shape, ATTENTION)
         # As in DIN there is no softmax, so that the strength of an interest survives.
         share = share * (1 + _dot(xp.maximum(hidden, 0), weights["attention_out"])[..., 0])
     return share @ clicked, (share[:, :, None] @ inputs.likeness)[:, :, 0]
@@ -110,6 +113,16 @@ def _chained(xp: ModuleType, total: Array) -> Array:
 def _dot(values: Array, matrix: Array) -> Array:
     """One matrix product, where NumPy would loop over the leading axes."""
     return (values.reshape(-1, matrix.shape[0]) @ matrix).reshape(*values.shape[:-1], matrix.shape[1])
+
+
+def _field_sum(embeddings: Array) -> Array:
+    """`embeddings.sum(-2)` as a matrix product, which NumPy does several times faster."""
+    return _dot(_flat(embeddings), _stacked_identities(embeddings.shape[-2]))
+
+
+@cache
+def _stacked_identities(count: int) -> Array:
+    return np.tile(np.eye(WIDTH, dtype=np.float32), (count, 1))
 
 
 def _flat(values: Array) -> Array:

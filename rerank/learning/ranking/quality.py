@@ -42,17 +42,19 @@ def auc(scores: Floats, happened: NDArray[np.bool_]) -> float:
     return float(beaten.mean() / (2 * len(negative)))
 
 
-def calibrate(log_odds: Floats, happened: NDArray[np.bool_]) -> Floats:
-    """Platt's slope and intercept, shrunk toward no change so that a few positives cannot skew them."""
+def calibrate(log_odds: Floats, happened: NDArray[np.bool_], slope: float | None = None) -> Floats:
+    """Platt's slope, unless it is given, and intercept; shrunk so that a few positives cannot skew them."""
     centre = log_odds.mean()
-    design = np.stack([log_odds - centre, np.ones(len(log_odds))], axis=1)
-    change = np.zeros(2)
+    design = np.stack([(log_odds - centre) * (slope is None), np.ones(len(log_odds))], axis=1)
+    stretch = 0.0 if slope is None else slope - 1
+    start, change = log_odds + stretch * (log_odds - centre), np.zeros(2)
     for _ in range(50):  # Newton's method, in bounded steps
-        chances = probability(log_odds + design @ change)
+        chances = probability(start + design @ change)
         gradient = design.T @ (chances - happened) + _CALIBRATION_PRIOR * change
         hessian = (design.T * (chances * (1 - chances))) @ design + np.diag(_CALIBRATION_PRIOR)
         step = np.linalg.solve(hessian, gradient)
         change -= step / max(1, 2 * np.abs(step).max())
         if np.abs(step).max() < 1e-6:
             break
-    return np.array([1 + change[0], change[1] - change[0] * centre])
+    stretch += change[0]
+    return np.array([1 + stretch, change[1] - stretch * centre])

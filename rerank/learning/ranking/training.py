@@ -4,7 +4,7 @@ A trial fits the oldest examples, stops and calibrates on those that follow, and
 The model is then fitted to them all, for as many rounds as served the trial best.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -75,13 +75,18 @@ def train(
         if number - rounds >= PATIENCE:
             break
 
-    tuning = _log_odds(architecture, best, inputs, tune)
-    calibration = np.stack([calibrate(*task) for task in zip(tuning.T, labels[tune].T, strict=True)], axis=1)
+    def calibrated(weights: Weights, rows: RowNumbers, slopes: Iterable[float | None]) -> Floats:
+        tasks = zip(_log_odds(architecture, weights, inputs, rows).T, labels[rows].T, slopes, strict=True)
+        return np.stack([calibrate(*task) for task in tasks], axis=1)
+
+    calibration = calibrated(best, tune, [None, None])
     chances = probability(_log_odds(architecture, best, inputs, test) * calibration[0] + calibration[1])
     held_out = {name: measure(chances[:, task], labels[test, task]) for task, name in enumerate(TASKS)}
 
     everything = np.flatnonzero(examples.shown)
     final = next(islice(fitting(everything), rounds - 1, None))
+    # Examples that were fitted can still tell the level, but they would flatter the slope.
+    calibration = calibrated(final, np.concatenate([tune, test]), calibration[0])
     model = RankingModel(architecture, examples.layout, encoder, final, calibration)
     return Trained(model, len(everything), rounds, held_out)
 
@@ -99,8 +104,8 @@ def _split(examples: Examples) -> tuple[RowNumbers, RowNumbers, RowNumbers]:
     clicks = np.count_nonzero(examples.labels[early, 0])
     if clicks in (0, len(early)):
         raise NothingToLearn(
-            f"{clicks:,} of the {len(early):,} items to fit, from {examples.source}, were clicked; check that "
-            "clicks name the same user and item ids, and that events.types maps their name"
+            f"{clicks:,} of the {len(early):,} items to fit, from {examples.source}, were clicked; check "
+            "that clicks name the same user and item ids, and that events.types maps their name"
         )
     return np.flatnonzero(examples.shown & (examples.times < cuts[0])), tune, test
 
