@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.catalog import RowNumbers
-from rerank.items import Items, embedding_start
+from rerank.items import NO_ITEMS, Items, embedding_start
 from rerank.jit import kernel
 from rerank.recall.shelves import with_room
 
@@ -27,6 +27,7 @@ class Neighbours:
         self._spaces: dict[int, _Space] = {}
         self._lengths = np.zeros(0, np.uint16)
         faiss.omp_set_num_threads(1)  # A worker is one core; more threads would only spin.
+        _vectors(NO_ITEMS, np.zeros(0, np.int64), 1)  # Compile now, not when the first vector comes.
 
     def update(self, items: Items, numbers: RowNumbers, wanted: NDArray[np.bool_]) -> None:
         """These distinct rows have changed, and only the wanted ones are to be found."""

@@ -11,15 +11,15 @@ class Standing(Section):
     """With no model, the quantile of the caller's scores for a path's first item. Its last gets half."""
 
     neighbours: float = Field(0.9, ge=0, le=1)
-    """Of `neighbours`."""
+    """With no model, the quantile of the caller's scores that the first neighbour gets."""
     authors: float = Field(0.8, ge=0, le=1)
-    """Of `authors`."""
+    """The same for the first item of `authors`."""
     topics: float = Field(0.7, ge=0, le=1)
-    """Of `topics`."""
+    """The same for the first item of `topics`."""
     fresh: float = Field(0.5, ge=0, le=1)
-    """Of `fresh`."""
+    """The same for the first item of `fresh`."""
     tail: float = Field(0.3, ge=0, le=1)
-    """Of `tail`."""
+    """The same for the first item of `tail`."""
 
 
 class Recall(Section):
