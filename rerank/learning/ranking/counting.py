@@ -53,7 +53,8 @@ def encode_in_time(examples: Examples, fitted: int, frozen: int) -> tuple[Encode
         for column, when in counted_at.items():
             _count(encoder, examples, np.flatnonzero((begin <= when) & (when < end)), column)
         encoder.weigh_counts()
-    return encoder, Inputs(Fields(*inputs[:2]), Fields(*inputs[2:4]), *inputs[4:], examples.seen.likeness)
+    request, candidate = Fields(*inputs[:2]), Fields(*inputs[2:4])
+    return encoder, Inputs(request, candidate, inputs[4], inputs[5], examples.seen.likeness)
 
 
 def _count(encoder: Encoder, examples: Examples, rows: NDArray[np.int64], column: int) -> None:

@@ -46,7 +46,7 @@ class Examples(NamedTuple):
         return self.outcomes < NEVER
 
     def seen_at(self, rows: slice | NDArray[Any]) -> Observation:
-        return Observation(*(part[rows] for part in self.seen))
+        return Observation._make(part[rows] for part in self.seen)
 
 
 def collect(
@@ -78,7 +78,7 @@ class _Collector:
         self._responses: tuple[list[tuple[int, Event]], ...] = ([], [])
         self._parts = [bytearray() for _ in Observation._fields]
         self._shapes: list[tuple[np.dtype[Any], tuple[int, ...]]] = []
-        self._messages: list[tuple[int, str, str, bool, bool]] = []
+        self._messages: list[tuple[int, str, str, bool, bool]] = []  # time, two places, shown, foreign
         self._items: list[Keys] = []
 
     def change_catalog(self, change: Item | str) -> None:
@@ -145,10 +145,11 @@ class _Collector:
         if not self._messages:
             raise NothingToLearn("the recording has no impressions, feeds or candidate lists with a user")
         sizes = [len(items) for items in self._items]
-        times, users, requests, shown, foreign = (
-            (keys(column) if isinstance(column[0], str) else np.array(column)).repeat(sizes)
+        columns: list[Any] = [
+            keys(column) if isinstance(column[0], str) else np.array(column)
             for column in zip(*self._messages, strict=True)
-        )
+        ]
+        times, users, requests, shown, foreign = (column.repeat(sizes) for column in columns)
         items = np.concatenate(self._items)
         outcomes = np.full((len(items), 2), NEVER)
         rows = np.flatnonzero(shown)
@@ -163,7 +164,7 @@ class _Collector:
         order = np.argsort(times, kind="stable")
         for part in parts:
             part[:] = part[order]
-        columns = (column[order] for column in (times, shown, foreign, outcomes))
+        columns = [column[order] for column in (times, shown, foreign, outcomes)]
         return Examples(self._plan.source, self._plan.layout, Observation(*parts), *columns)
 
     def _join(
@@ -194,6 +195,7 @@ def _came_before(click: Event, lead: int, message: Request | Feed | Event) -> bo
 
 
 def _place(message: Request | Feed | Event, domain: str | None, request_id: str | None = None) -> str:
+    """With an item, this tells which exposures a response can belong to."""
     return repr((message.user_id, domain, request_id))
 
 

@@ -58,7 +58,7 @@ class RankingModel:
     @cached_property
     def id(self) -> str:
         """A short hash that tells one trained model from another."""
-        arrays = [
+        arrays: list[NDArray[Any]] = [
             self.encoder.totals,
             self.calibration,
             *(self.weights[name] for name in sorted(self.weights)),
@@ -67,4 +67,4 @@ class RankingModel:
 
 
 def probability(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds.clip(-_SUREST, _SUREST)))
+    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-_SUREST, _SUREST))))
