@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 3
 _RETRY_SECONDS = 0.25
 _SET_ASIDE_SECONDS = 30 * 86_400
-_OUTAGES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
+OUTAGES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 
 # Each argument is the expected head's length (one byte), that head, a ten-digit TTL and the value:
 # the client's cost is by the argument. Returns the numbers of the keys that were not written,
@@ -99,7 +99,7 @@ async def connected(settings: Settings, patient: bool = True) -> AsyncIterator["
     try:
         yield users
     finally:
-        with suppress(*_OUTAGES):
+        with suppress(*OUTAGES):
             await asyncio.wait_for(users.redis.aclose(), 1)
 
 
@@ -146,7 +146,7 @@ class Users:
         while True:
             try:
                 result = await attempt()
-            except _OUTAGES as error:
+            except OUTAGES as error:
                 if not self._patient:
                     raise UserError(f"cannot use Redis at {self._address}: {error}") from None
                 if not self.waiting:

@@ -6,14 +6,10 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from redis.exceptions import RedisClusterException, RedisError
-
 from streams.kafka.group import Group
 from streams.kafka.sender import Sender
 from streams.metrics import Metrics
-from streams.users import Users
-
-_REDIS_FAILURES = (RedisError, RedisClusterException, OSError)
+from streams.users import OUTAGES, Users
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +58,7 @@ class Vitals:
 
 
 async def _answers(redis: Any) -> bool:
-    with suppress(*_REDIS_FAILURES):
+    with suppress(*OUTAGES):
         return bool(await redis.ping())
     return False
 
@@ -71,7 +67,7 @@ async def warn_of_weak_redis(users: Users) -> None:
     """Reads INFO, as hosted servers often refuse CONFIG. In a cluster, one node speaks for all."""
     try:
         info = await users.redis.info()
-    except _REDIS_FAILURES as error:
+    except OUTAGES as error:
         log.warning("cannot check Redis for persistence and eviction", extra={"cause": str(error)})
         return
     if not info.get("aof_enabled"):
