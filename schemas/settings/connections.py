@@ -47,16 +47,7 @@ class Kafka(Section):
     @model_validator(mode="before")
     @classmethod
     def _join_dotted_names(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        flat: dict[str, Any] = {}
-        for name, value in given.items():
-            name = name.replace(".", "_")
-            if isinstance(value, dict):
-                flat |= cls._join_dotted_names({f"{name}_{part}": inner for part, inner in value.items()})
-            else:
-                flat["sasl_mechanism" if name == "sasl_mechanisms" else name] = value
-        return flat
+        return _flattened(given) if isinstance(given, dict) else given
 
     @field_validator("security_protocol", mode="before")
     @classmethod
@@ -95,3 +86,14 @@ class Monitoring(Section):
     """How long a worker may make no progress, while waiting for no server, before `/livez` fails."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe lines that are logged."""
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for part, value in table.items():
+        name = prefix + part.replace(".", "_")
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{name}_")
+        else:
+            flat["sasl_mechanism" if name == "sasl_mechanisms" else name] = value
+    return flat

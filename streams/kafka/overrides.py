@@ -28,7 +28,7 @@ class Coordinator:
         sent_at = time.monotonic()
         response = await self._send(request)
         # aiokafka overlooks this error and reports no offsets, and the topics would be read again whole.
-        if isinstance(request, OffsetFetchRequest) and getattr(response, "error_code", 0):
+        if isinstance(request, OffsetFetchRequest) and response.API_VERSION > 1 and response.error_code:
             raise for_code(response.error_code)
         # It does not tell when it last heard from the group, so a process that was frozen would go on
         # as the owner of partitions that have long moved.
