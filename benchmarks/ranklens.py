@@ -27,7 +27,8 @@ from schemas.settings import DEFAULT_PROFILE, Settings
 from streams.recordings import BadLines, read
 
 METHODS = ("dpp", "mmr", "ssd")
-OUR_THETAS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0)
+# Even steps in the odds: the curves bend sharply at low theta, and a straight piece there falls short.
+OUR_THETAS = tuple(float(odds / (1 + odds)) for odds in np.geomspace(1 / 40, 3, 14))
 PEER_DIVERSITIES = {
     "dpp": (0.01, 0.3, 0.5, 0.7, 0.9),
     "mmr": (0.05, 0.1, 0.2, 0.4, 0.7),

@@ -1,7 +1,7 @@
 """One engine for each setting under test, all fed the same traffic in step."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -11,6 +11,8 @@ from rerank.items import NO_ITEMS, Items
 from rerank.rules.book import compile_selectors
 from schemas.messages import Event, Feed, Request
 from schemas.settings import DEFAULT_PROFILE, PASSTHROUGH_PROFILE, Ranking
+
+AnyRanking = TypeVar("AnyRanking", bound=Ranking)
 
 
 class Trial(NamedTuple):
@@ -62,7 +64,7 @@ class Bench:
     def _twin(self, **diversity: str | float) -> Engine:
         """An engine with users of its own, on the first one's catalog."""
 
-        def changed(ranking: Ranking) -> Ranking:
+        def changed(ranking: AnyRanking) -> AnyRanking:
             return ranking.model_copy(update={"diversity": ranking.diversity.model_copy(update=diversity)})
 
         world = self._first.world

@@ -1,7 +1,7 @@
 """The offline measures of a setting's feeds: relevance, diversity, repetition and coverage."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from rerank.evaluation.estimates import Floats, Ratio
 from rerank.evaluation.logs import Offered, Served
@@ -38,7 +38,7 @@ class Judge:
         categories = served.categories
         new_categories = _is_first(_paired(owners, categories)) & (categories != 0)
         repeats = ~_is_first(_paired(self._users[owners], served.keys))
-        parts = {
+        parts: dict[str, tuple[ArrayLike, ArrayLike]] = {
             **self._ndcgs(served),
             "categories": (self._by_list(owners, new_categories), lengths > 0),
             "distance": (served.distances, lengths > 1),

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ MAX_POPULATION = 256
 REMEMBERED_ARMS = 400
 
 _ASK, _TELL = 0, 1
+_NUMBER = (int, float, np.integer, np.floating)
 
 
 class CEM:
@@ -35,11 +35,11 @@ class CEM:
     ) -> None:
         if not isinstance(bounds, Mapping) or not bounds:
             raise ValueError("bounds must map at least one parameter name to (low, high)")
-        if not isinstance(population, Integral) or not 2 <= population <= MAX_POPULATION:
+        if not isinstance(population, int | np.integer) or not 2 <= population <= MAX_POPULATION:
             raise ValueError(f"population must be an integer from 2 to {MAX_POPULATION}, not {population!r}")
-        if not isinstance(seed, Integral) or seed < 0:
+        if not isinstance(seed, int | np.integer) or seed < 0:
             raise ValueError(f"seed must be an integer of 0 or more, not {seed!r}")
-        if not isinstance(spread, Real) or not 0 < spread <= 1:
+        if not isinstance(spread, _NUMBER) or not 0 < spread <= 1:
             raise ValueError(f"spread must be above 0 and at most 1, not {spread!r}")
         self.bounds = {name: _interval(name, pair) for name, pair in bounds.items()}
         self.population, self.seed, self.spread = int(population), int(seed), float(spread)
@@ -155,7 +155,7 @@ class CEM:
             raise ValueError(f"{label} must give exactly {list(self.bounds)}, not {parameters!r}")
         for name, (low, high) in self.bounds.items():
             value = parameters[name]
-            if not isinstance(value, Real) or not low <= value <= high:
+            if not isinstance(value, _NUMBER) or not low <= value <= high:
                 raise ValueError(f"{label}[{name!r}] must be a number from {low} to {high}, not {value!r}")
         values = np.array([parameters[name] for name in self.bounds], dtype=float)
         return np.asarray((values - self._low)[self._free] / (self._high - self._low)[self._free])

@@ -82,8 +82,8 @@ def _draw_trade(axes: Axes, figures: Figures, relevance: str) -> None:
         _line(axes, [place(outcome)[0] for outcome in curve], _changes(curve, relevance), method)
     axes.plot(0, 0, "D", color=_FAINT, label="score order")
     if figures.recommended:
-        ring = {"color": _INK, "fillstyle": "none", "markersize": 19, "markeredgewidth": 1.4}
-        axes.plot(*place(figures.recommended.outcome), "o", label="recommended", **ring)
+        chosen = place(figures.recommended.outcome)
+        axes.plot(*chosen, "o", label="recommended", color=_INK, fillstyle="none", markersize=19)
     for index, outcome in enumerate(figures.settings):
         axes.plot(*place(outcome), "o", color=_INK, markersize=13)
         axes.annotate(

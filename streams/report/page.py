@@ -1,7 +1,6 @@
 """The figures as one HTML page that loads nothing and runs no script."""
 
-from datetime import UTC, datetime, timedelta
-
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rerank.evaluation.curves import relevance_measure
@@ -32,7 +31,8 @@ def render(figures: Figures) -> str:
 
 
 def _time(milliseconds: int) -> str:
-    return f"{datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=milliseconds):%Y-%m-%d %H:%M}"
+    # Unlike datetime, NumPy can print a wild timestamp.
+    return str(np.datetime64(milliseconds // 60_000, "m")).replace("T", " ")
 
 
 def _hues(example: Example) -> dict[str, int]:

@@ -51,7 +51,7 @@ def study(
         if not sample.lists:
             raise UserError(f"no usable candidate list in {', '.join(sources)}")
         examples = Examples(sample.lists, feeds=1 + len(engines))
-        times = replay(sample, bench, engines, bad, examples)
+        times = _replay(sample, bench, engines, bad, examples)
         shown = examples.described(sample, bench.offered)
 
     judge, offered = Judge(bench.offered), bench.offered
@@ -82,11 +82,11 @@ def study(
     )
 
 
-def replay(
+def _replay(
     sample: Sample, bench: Bench, engines: Sequence[Engine], bad: BadLines, examples: Examples
 ) -> list[int]:
     """Returns the times of the lists."""
-    times = []
+    times: list[int] = []
     with progress(f"Trying {len(bench.trials)} settings", sample.lists, "lists") as shown:
         for kind, entries in groupby(sample, lambda entry: entry.kind):
             while kind == "items" and (items := list(islice(entries, _ITEMS_AT_ONCE))):
