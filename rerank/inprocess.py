@@ -119,7 +119,8 @@ class Engine:
 def warm_up(settings: Settings, model: "RankingModel | None" = None) -> None:
     """Compile, or load from the cache, every kernel that these settings can reach."""
     engine = Engine(settings, model)
-    fields = {"category": ["a", "b"], "tags": ["c"], "attributes": {"d": "e"}, "embedding": [1.0, 0.0]}
+    # The embedding is long enough to make the catalog grow.
+    fields = {"category": ["a", "b"], "tags": ["c"], "attributes": {"d": "e"}, "embedding": [1.0] * 2048}
     engine.add_items([Item("known", author="f"), {"item_id": "gone", **fields}])
     engine.forget_item("gone")
     for hour, profile in enumerate([*engine.world.profiles] * 2, 500_000):

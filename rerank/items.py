@@ -107,9 +107,9 @@ def _describe(
         row["attributes"] = _write_sorted(hashes, starts[group + 5], starts[group + 6], 2, words, at)
         at += 2 * row["attributes"]
         row["published"], size = numbers[3 * i], numbers[3 * i + 1]
-        row["dimensions"], row["flags"] = size, WITHDRAWN * numbers[3 * i + 2]
-        _write_unit(values[read : read + size], floats[at : at + size])
-        at += size
+        row["flags"] = WITHDRAWN * numbers[3 * i + 2]
+        row["dimensions"] = _write_unit(values[read : read + size], floats[at : at + size])
+        at += row["dimensions"]
         read += size
     return rows, words[:at]
 
@@ -133,7 +133,8 @@ def _write_sorted(hashes: NDArray[np.uint64], begin: int, end: int, width: int, 
 
 
 @kernel(fastmath={"reassoc", "nnan"})
-def _write_unit(vector: NDArray[np.float64], unit: NDArray[np.float32]) -> None:
+def _write_unit(vector: NDArray[np.float64], unit: NDArray[np.float32]) -> int:
+    """Returns its length, or 0 for all zeros, which are a placeholder and no direction."""
     largest = 1e-300  # Dividing by it first keeps the squares from overflowing.
     for value in vector:
         largest = max(largest, abs(value))
@@ -143,3 +144,4 @@ def _write_unit(vector: NDArray[np.float64], unit: NDArray[np.float32]) -> None:
     scale = 1 / np.sqrt(squares) if squares else 0.0
     for i in range(len(vector)):
         unit[i] = vector[i] / largest * scale
+    return len(vector) if squares else 0

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rerank.diversity.slate import Selection, diversify
 from rerank.exposure import Indices
 from rerank.hashing import key, keys
-from rerank.items import NO_ITEMS, Items, describe
+from rerank.items import Items, describe
 from rerank.profiles import Profile
 from rerank.retention import Floats, KindTable, add_retention
 from rerank.rules.placement import Placement
@@ -58,7 +58,7 @@ def rank(
         seed, scored = key(request.request_id), world.model is None
         candidates = world.recaller.recall(profile.recall, candidates, user, k, seed, now, scored)
         item_keys = keys_of(candidates)
-    inline = NO_ITEMS if isinstance(request, BareRequest) else describe(candidates, world.catalog.kind_depth)
+    inline = None if isinstance(request, BareRequest) else describe(candidates, world.catalog.kind_depth)
     slate = gather(world.catalog, item_keys, user.shown, inline)
     ranked = _screened(user, candidates, slate, min(k, len(candidates)), profile, tuned)
     tiers, rules = ranked.tiers, profile.rules

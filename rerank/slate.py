@@ -7,27 +7,22 @@ from numpy.typing import NDArray
 
 from rerank.catalog import Catalog, Slots, find_rows
 from rerank.exposure import SHOWN, copy_outline
-from rerank.items import LEVELS, NO_ITEMS, ROW, Items, Rows, Words, embedding_start, word_count
+from rerank.items import LEVELS, ROW, Items, Rows, Words, embedding_start, word_count
 from rerank.jit import kernel
 
 Keys = NDArray[np.uint64]
 
 
-def gather(catalog: Catalog, keys: Keys, shown: bytes = b"", inline: Items = NO_ITEMS) -> Items:
+def gather(catalog: Catalog, keys: Keys, shown: bytes = b"", inline: Items | None = None) -> Items:
     """Describe `shown` and then `keys` from the catalog. Fields of `inline`, a row for each key, win."""
-    return Items(*_gather(catalog.slots, *catalog.items, keys, shown, *inline))
+    known, words = catalog.items
+    # The rows point into the catalog's words, which are never overwritten: most are not even read.
+    rows = _rows_of(catalog.slots, known, keys, shown)
+    return Items(rows, words if inline is None else _merge(rows, words, *inline))
 
 
 @kernel
-def _gather(
-    slots: Slots,
-    known: Rows,
-    known_words: Words,
-    keys: Keys,
-    window: bytes,
-    inline: Rows,
-    inline_words: Words,
-) -> tuple[Rows, Words]:
+def _rows_of(slots: Slots, known: Rows, keys: Keys, window: bytes) -> Rows:
     shown = np.frombuffer(window, SHOWN)
     history, count = len(shown), len(shown) + len(keys)
     wanted = np.empty(count, np.uint64)
@@ -35,24 +30,31 @@ def _gather(
         wanted[i] = shown[i]["key"] if i < history else keys[i - history]
     numbers = find_rows(slots, known, wanted)
     rows = np.zeros(count, ROW)
-    size = len(inline_words)
     for i in range(count):
         if numbers[i] >= 0:
             rows[i] = known[numbers[i]]
-            size += word_count(rows[i])
         rows[i]["key"] = wanted[i]
         if i < history and (shown[i]["path"][0] or shown[i]["author"] or shown[i]["type"]):
             copy_outline(shown[i], rows[i])
+    return rows
+
+
+@kernel
+def _merge(rows: Rows, known_words: Words, inline: Rows, inline_words: Words) -> Words:
+    """Lay `inline` over the last rows, and point all rows into the words that are returned."""
+    history, size = len(rows) - len(inline), len(inline_words)
+    for row in rows:
+        size += word_count(row)
     words = np.empty(size, np.uint32)
     at = 0
-    for i in range(count):
+    for i in range(len(rows)):
         row, start = rows[i], at
-        if i < history or not len(inline):
+        if i < history:
             at = _copy(known_words, row["start"], word_count(row), words, at)
         else:
             at = _overlay(row, known_words, inline[i - history], inline_words, words, at)
         row["start"] = start
-    return rows, words[:at]
+    return words[:at]
 
 
 @kernel

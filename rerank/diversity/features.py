@@ -123,23 +123,12 @@ def _commonest_size(candidates: Rows, tiers: NDArray[np.int8]) -> int:
     return commonest
 
 
-@inlined
-def _has_embedding(floats: NDArray[np.float32], item: Any, size: int) -> bool:
-    """Zeros are a placeholder, not a direction."""
-    if item["dimensions"] == size:
-        vector = floats[embedding_start(item) :]
-        for i in range(size):
-            if vector[i]:
-                return True
-    return False
-
-
 @inner
 def _weigh(features: Features, history: int, tiers: NDArray[np.int8], blend: NDArray[np.float64]) -> None:
     """Each weight counts in proportion to the eligible candidates that have its field."""
     for row in range(len(features.rows)):
         item = features.rows[row]
-        embedded = _has_embedding(features.floats, item, features.dimensions)
+        embedded = 0 < item["dimensions"] == features.dimensions
         features.starts[row] = embedding_start(item) if embedded else 0
         features.lacking[row] = (
             (item["path"][0] == 0) << TREE

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rerank.catalog import Catalog
 from rerank.hashing import keys
-from rerank.items import NO_ITEMS, describe
+from rerank.items import describe
 from rerank.learning.ranking import RECENT_CLICKS
 from rerank.learning.ranking.features import Keys, Layout, Observation, observe
 from rerank.learning.ranking.survey import ATTRIBUTION, Source, Survey, Timeline, survey
@@ -113,7 +113,7 @@ class _Collector:
         return self._catalog
 
     def _describe(self, items: Keys, time: int, message: Request | Feed | Event, domain: str | None) -> None:
-        catalog, inline = self._current_catalog(), NO_ITEMS
+        catalog, inline = self._current_catalog(), None
         upstream = np.full((len(items), 2), np.nan)
         if isinstance(message, Request) and message.candidates:
             backwards = message.candidates[::-1]  # Of two entries for one item, the first counts.
