@@ -1,10 +1,11 @@
 """The blended similarity between described items, some of which lack some fields.
 
 An item that lacks a field is given the mean of a panel of candidates that have it. That is a point in
-the field's own feature space, so the blend stays positive semidefinite.
+the field's own feature space, so the blend stays positive semidefinite. But a mean is unlike any one value,
+which would pass for novelty, so selection also charges the item the overlap that its true value is
+expected to have with the window.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,9 +26,6 @@ from rerank.lanes import short_loops
 from rerank.loops import inlined, inner
 
 PANEL = 8
-# A mean is shorter than a real value. Left as it is, the shortfall would pass for novelty that nothing can
-# use up; scaled away, items that lack the same field would pass for copies. This much of it is scaled away.
-STRETCH = 0.5
 
 
 class Features(NamedTuple):
@@ -38,9 +36,10 @@ class Features(NamedTuple):
     starts: NDArray[np.int64]  # per row: of its embedding, or 0
     weights: NDArray[np.float64]  # they sum to 1, or are all 0
     lacking: NDArray[np.uint8]  # per row: a bit for each weighted component that it lacks
-    scales: NDArray[np.float64]  # per row: 1 if it lacks nothing, 0 if it lacks everything
+    described: NDArray[np.bool_]  # per row: whether it has any weighted component
     panels: NDArray[np.int64]  # per component: rows, then -1
     means: NDArray[np.float64]  # a row's mean similarity to each panel, or -1 until needed; last, the panel's
+    overlaps: NDArray[np.float64]  # per component: the share of a value's novelty that one other uses up
 
 
 @kernel(no_cpython_wrapper=True)
@@ -55,9 +54,10 @@ def features_of(
         np.empty(len(rows), np.int64),
         np.empty(COMPONENTS),
         np.empty(len(rows), np.uint8),
-        np.empty(len(rows)),
+        np.empty(len(rows), np.bool_),
         np.empty((COMPONENTS, PANEL), np.int64),
         np.empty((len(rows) + 1, COMPONENTS)),
+        np.empty(COMPONENTS),
     )
     _weigh(features, history, tiers, blend)
     _fill_gaps(features, history, tiers)
@@ -75,14 +75,25 @@ def blended(features: Features, row: int, other: int, cosine: float) -> float:
         if weight and not lacking >> component & 1:
             total += weight * compare(component, features.words, features.floats, item, other_item)
     if lacking:
-        scale = features.scales[row] * features.scales[other]
-        return scale * (total + _imputed(features, row, other)) if scale else 0.0
+        both = features.described[row] and features.described[other]
+        return total + _imputed(features, row, other) if both else 0.0
     return total
 
 
-@inner
+@inlined
+def expected_overlap(features: Features, row: int, members: int) -> float:
+    """How much of the row's unknown fields a window of so many members is expected to explain."""
+    total = 0.0
+    if features.lacking[row] and features.described[row]:
+        for component in range(COMPONENTS):
+            if features.lacking[row] >> component & 1:
+                novelty = features.weights[component] * (1 - features.means[-1, component])
+                total += novelty * (1 - (1 - features.overlaps[component]) ** members)
+    return total
+
+
+@inlined
 def _imputed(features: Features, row: int, other: int) -> float:
-    short_loops()
     total = 0.0
     for component in range(COMPONENTS):
         ours, theirs = features.lacking[row] >> component & 1, features.lacking[other] >> component & 1
@@ -100,10 +111,13 @@ def _mean_to_panel(features: Features, component: int, row: int) -> float:
     total, count = 0.0, 0
     for member in features.panels[component]:
         if member >= 0:
-            item, other = features.rows[row], features.rows[member]
-            total += compare(component, features.words, features.floats, item, other)
-            count += 1
+            total, count = total + _compare_rows(features, component, row, member), count + 1
     return total / count
+
+
+@inlined
+def _compare_rows(features: Features, component: int, row: int, other: int) -> float:
+    return compare(component, features.words, features.floats, features.rows[row], features.rows[other])
 
 
 @kernel(no_cpython_wrapper=True)
@@ -149,7 +163,7 @@ def _weigh(features: Features, history: int, tiers: NDArray[np.int8], blend: NDA
         features.weights[component] /= total if total else 1.0
     for row in range(len(features.rows)):
         features.lacking[row] &= weighted
-        features.scales[row] = features.lacking[row] != weighted
+        features.described[row] = features.lacking[row] != weighted
 
 
 @inner
@@ -157,26 +171,23 @@ def _fill_gaps(features: Features, history: int, tiers: NDArray[np.int8]) -> Non
     short_loops()
     gaps = 0
     for row in range(len(features.rows)):
-        gaps |= features.lacking[row] if features.scales[row] else 0
-    if not gaps:
-        return
-    between = features.means[len(features.rows)]
+        gaps |= features.lacking[row] if features.described[row] else 0
     for component in range(COMPONENTS):
         if gaps >> component & 1:
             for row in range(len(features.rows)):
                 features.means[row, component] = -1.0
-            panel = features.panels[component]
-            size = _choose_panel(features, component, history, tiers)
-            between[component] = 0.0
+            panel, size = features.panels[component], _choose_panel(features, component, history, tiers)
+            total = squares = 0.0
             for seat in range(size):
-                between[component] += _mean_to_panel(features, component, panel[seat]) / size
-    for row in range(len(features.rows)):
-        if features.lacking[row] and features.scales[row]:
-            shortfall = 0.0
-            for component in range(COMPONENTS):
-                if features.lacking[row] >> component & 1:
-                    shortfall += features.weights[component] * (1 - between[component])
-            features.scales[row] = 1 / math.sqrt(1 - STRETCH * shortfall)
+                for other in range(seat):
+                    alike = _compare_rows(features, component, panel[seat], panel[other])
+                    total, squares = total + alike, squares + alike * alike
+            pairs = max(size * (size - 1) // 2, 1)
+            mean = total / pairs
+            features.means[-1, component] = (size + 2 * total) / size**2
+            features.overlaps[component] = min(
+                max(squares / pairs - mean**2, 0) / max(1 - mean, 1e-3) ** 2, 1
+            )
 
 
 @inlined

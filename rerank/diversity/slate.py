@@ -91,7 +91,7 @@ def _diversify(
     features = features_of(rows, words, history, tiers, blend)
     held_place = np.empty(len(scores), np.int64)
     for place, candidate in enumerate(queue):
-        held_place[candidate] = place if window.width and not features.scales[history + candidate] else -1
+        held_place[candidate] = place if window.width and not features.described[history + candidate] else -1
     board = set_board(Placement(rules, clauses, values), rows, words, history, k)
     penalties = np.empty(k)
     select(features, window, history, scores, theta, queue, penalties, Standing(tiers, held_place, board))

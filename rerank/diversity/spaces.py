@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from rerank.diversity.features import Features, blended
+from rerank.diversity.features import Features, blended, expected_overlap
 from rerank.lanes import LANES
 from rerank.loops import INNER, block_dots
 
@@ -58,6 +58,14 @@ def _blends(space: Any, rows: Any, member: int, found: Any) -> None:
         found[lane] = SHARED * blended(space, rows[lane], member, found[lane]) if rows[lane] >= 0 else 0.0
 
 
+def _nothing(space: Any, row: int, members: int) -> float:
+    return 0.0
+
+
+def _expected_overlap(space: Any, row: int, members: int) -> float:
+    return SHARED * expected_overlap(space, row, members)
+
+
 def _one(space: Any, row: int) -> float:
     return 1.0
 
@@ -65,3 +73,6 @@ def _one(space: Any, row: int) -> float:
 compare_block = _by_type({Vectors: _shifted_cosines, Matrix: _entries, Features: _blends})
 """(space, rows, member, found): write eight rows' similarities to a member; any number for row -1."""
 own_similarity = _by_type({Vectors: _one, Matrix: lambda space, row: space.values[row, row], Features: _one})
+"""(space, row): the row's similarity to itself."""
+hidden_overlap = _by_type({Vectors: _nothing, Matrix: _nothing, Features: _expected_overlap})
+"""(space, row, members): what the row shares with a window of that size beyond its similarities."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.spaces import Space, compare_block, own_similarity
+from rerank.diversity.spaces import Space, compare_block, hidden_overlap, own_similarity
 from rerank.jit import kernel
 from rerank.lanes import LANES, larger, load, store, total, zeros
 from rerank.loops import inlined, inner
@@ -37,7 +37,7 @@ class Window(NamedTuple):
     seats: NDArray[np.int64]  # per candidate in the queue
     rows: NDArray[np.int64]  # per seat: its row, or -1 once that has entered
     penalties: NDArray[np.float64]  # per seat, as of when its block last caught up
-    explained: NDArray[np.float64]  # per seat: |F s|^2, as of the same time
+    explained: NDArray[np.float64]  # per seat: |F s|^2 then, or for MMR the largest of s
     entered: NDArray[np.int64]  # per block: how many members had entered by then
     similarities: NDArray[np.float64]  # per block, slot and seat
 
@@ -57,11 +57,12 @@ def open_window(
     width = 0 if method == NONE else min(width, shown + k)
     shown, least_penalty = (shown, least_penalty) if width else (0, 0.0)
     blocks, side = (shown + len(queue)) // LANES + 1, 0 if method == MMR else width + -width % LANES
-    rows, penalties = np.empty(blocks * LANES, np.int64), np.empty(blocks * LANES)
+    rows = np.empty(blocks * LANES, np.int64)
+    penalties, explained = np.empty(len(rows)), np.empty(len(rows))
     for seat in range(len(rows)):
         position = seat - shown
         rows[seat] = history + position if position < 0 else -1
-        penalties[seat] = least_penalty
+        penalties[seat], explained[seat] = least_penalty, least_penalty if method == MMR else 0.0
     seats, caught_up = np.empty(candidates, np.int64), np.empty(blocks, np.int64)
     for block in range(blocks):
         caught_up[block] = -1
@@ -77,7 +78,7 @@ def open_window(
         seats,
         rows,
         penalties,
-        np.zeros(len(rows)),
+        explained,
         caught_up,
         np.empty((blocks, width, LANES)),
     )
@@ -109,10 +110,12 @@ def catch_up(window: Window, space: Space, seat: int, entered: int) -> None:
         slot = slot + 1 if slot + 1 < size else 0
 
     if window.method == MMR:
-        nearest = zeros(penalties) + window.least_penalty if slid else load(penalties, 0)
+        nearest = zeros(penalties) + window.least_penalty if slid else load(window.explained, seats)
         for slot in range(0 if slid else first, size):
             nearest = larger(nearest, load(similarities[slot], 0))
-        store(penalties, 0, nearest)
+        store(window.explained, seats, nearest)
+        for lane in range(LANES):
+            penalties[lane] = window.explained[seats + lane] + hidden_overlap(space, rows[lane], size)
         return
 
     # Until the window slides F is triangular, and its earlier lines do not change.
@@ -129,6 +132,7 @@ def catch_up(window: Window, space: Space, seat: int, entered: int) -> None:
     for lane in range(LANES):
         if rows[lane] >= 0:
             residual = own_similarity(space, rows[lane]) - window.explained[seats + lane]
+            residual -= hidden_overlap(space, rows[lane], size)
             residual = residual if residual > LEAST_RESIDUAL else LEAST_RESIDUAL
             penalties[lane] = -math.log(residual) if window.method == DPP else 1 - math.sqrt(residual)
 

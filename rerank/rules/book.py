@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rerank.hashing import keys, path_token, token
 from rerank.items import Items
 from rerank.order import queue_of
-from rerank.rules.buckets import thin_to_pool
+from rerank.rules.buckets import NO_QUOTA, thin_to_pool
 from rerank.rules.placement import PLACE_RULE, Placement
 from rerank.rules.scores import SCORE_RULE, add_terms, block_matches
 from rerank.rules.selectors import ATTRIBUTE, AUTHOR, CATEGORY, CLAUSE, ITEM, TAG, TYPE, Selectors, matches_of
@@ -23,7 +23,6 @@ Tiers = NDArray[np.int8]
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
 _GROUPINGS = {"category": CATEGORY, "author": AUTHOR, "type": TYPE, None: ITEM}
-_NO_QUOTA = 1 << 32
 _HOUR = 3_600_000
 
 
@@ -62,7 +61,7 @@ class Rulebook:
         buckets = rules.buckets
         self._pool, self._level = buckets.pool, buckets.level
         quotas = buckets.per_type, buckets.per_category, buckets.per_tag
-        self._quotas = np.array([quota or _NO_QUOTA for quota in quotas], np.int64)
+        self._quotas = np.array([quota or NO_QUOTA for quota in quotas], np.int64)
         self._pinned = self.placement.rules["selector"][self.placement.rules["place"] >= 0]
 
     def block(self, slate: Items, tiers: Tiers) -> int:

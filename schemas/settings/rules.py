@@ -110,8 +110,8 @@ class Buckets(Section):
     """The size of a bucket."""
     per_category: Positive | None = 3
     """How many items of one category a bucket takes."""
-    per_tag: Positive | None = 2
-    """How many items with one tag a bucket takes."""
+    per_tag: Positive | None = 1
+    """A bucket takes an item only if one of its tags is on fewer than this many that it holds."""
     level: int = Field(MAX_LEVELS, ge=1, le=MAX_LEVELS)
     """How many levels of the path make a category."""
 

@@ -7,8 +7,6 @@ import numpy as np
 
 from rerank.hashing import key
 
-STRETCH = 0.5
-
 
 def tree(path, other):
     shared = sum(path[:depth] == other[:depth] for depth in range(1, 5))
@@ -37,10 +35,11 @@ MEASURES = {
 
 
 def blended_matrix(items, eligible, weights):
-    """The matrix, and which items have nothing to be compared by. `eligible` lists rows."""
+    """The matrix, which items have nothing to be compared by, and `overlap(window size)` for each item."""
     sizes = Counter(len(items[row].embedding) for row in eligible if items[row].embedding)
     size = max(sizes, key=lambda size: (sizes[size], size), default=0)
     total, weight_in_all, bare = np.zeros((len(items),) * 2), 0, np.ones(len(items), bool)
+    unknowns = []
     for name, weight in weights.items():
         field, measure = MEASURES[name]
         values = [getattr(item, field) for item in items]
@@ -56,8 +55,15 @@ def blended_matrix(items, eligible, weights):
             total += weight * len(holders) * stand_ins @ known @ stand_ins.T
             weight_in_all += weight * len(holders)
             bare &= ~has
-    total /= weight_in_all or 1
-    scales = ~bare / np.sqrt(1 - STRETCH * (1 - total.diagonal()))
-    matrix = 0.999 * total * np.outer(scales, scales)
+            panel = known[np.ix_(holders[:8], holders[:8])]
+            pairs = panel[np.triu_indices(len(panel), 1)] if len(panel) > 1 else np.zeros(1)
+            rate = min(pairs.var() / max(1 - pairs.mean(), 1e-3) ** 2, 1)
+            unknowns.append((weight * len(holders) * (1 - panel.mean()) * ~has, rate))
+    scales = ~bare * math.sqrt(0.999 / (weight_in_all or 1))
+    matrix = total * np.outer(scales, scales)
     np.fill_diagonal(matrix, 1)
-    return matrix, bare
+    return (
+        matrix,
+        bare,
+        lambda size: scales**2 * sum(part * (1 - (1 - rate) ** size) for part, rate in unknowns),
+    )

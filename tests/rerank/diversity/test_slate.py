@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from benchmarks.missing_fields import exposure_ratio
 from rerank.diversity.slate import METHODS, blend_of, similarities
 from rerank.items import describe
 from schemas.messages import Item
@@ -34,7 +35,7 @@ def test_every_pick_has_the_largest_gain_of_the_lowest_tier(method, window, rand
     for missing, history, theta in (0, 0, 0.6), (0, 13, 0), (0.15, 3, 0.3), (0.15, 13, 0.6):
         items, scores = random_items(random, history + 28, missing), random.normal(size=28)
         tiers = random.choice([-1, 0, 0, 1, 5], 28)
-        matrix, bare = blended_matrix(items, history + np.flatnonzero(tiers >= 0), WEIGHTS)
+        matrix, bare, overlap = blended_matrix(items, history + np.flatnonzero(tiers >= 0), WEIGHTS)
         assert not bare.any()
 
         picks, charged, _ = select(items, scores, 20, tiers=tiers, method=method, theta=theta, window=window)
@@ -44,11 +45,13 @@ def test_every_pick_has_the_largest_gain_of_the_lowest_tier(method, window, rand
 
         assert len(picks) == min(20, sum(tiers >= 0))
         assert (
-            shortfalls(method, picks, scores, matrix, theta, window, history, lowest_tier).max() < TOLERANCE
+            shortfalls(method, picks, scores, matrix, theta, window, history, lowest_tier, overlap).max()
+            < TOLERANCE
         )
         shown = [*range(history), *(history + picks)]
         expected = [
-            penalties(method, matrix, shown[:i], window, [shown[i]])[0] for i in range(history, len(shown))
+            penalties(method, matrix, shown[:i], window, [shown[i]], overlap)[0]
+            for i in range(history, len(shown))
         ]
         assert charged == pytest.approx(expected, abs=TOLERANCE)
 
@@ -94,6 +97,11 @@ def test_items_with_no_metadata_keep_their_places_in_score_order(method, share, 
     by_score = np.argsort(-scores)
     picks = select(items, scores, 50, method=method, theta=0.3)[0]
     assert np.where(bare[picks], picks, -1).tolist() == np.where(bare[by_score], by_score, -1).tolist()
+
+
+@pytest.mark.parametrize("field", ["category", "embedding"])
+def test_lacking_a_field_changes_exposure_little_even_when_the_window_covers_every_category(field):
+    assert 0.85 < exposure_ratio((field,), share=0.1, categories=5, lists=1000) < 1.2
 
 
 def test_history_with_no_metadata_changes_nothing(random):

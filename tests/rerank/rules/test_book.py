@@ -119,16 +119,32 @@ def test_thinning_never_prefers_a_seen_item_and_spares_a_pinned_one():
 @pytest.mark.parametrize("seed", range(10))
 def test_thinning_matches_its_definition(seed):
     items = random_items(np.random.default_rng(seed), 150, missing=0.2)
-    quotas, counts, kept, allowance = {"type": 9, "category": 2, "tag": 3}, Counter(), [], 1
+    kept, allowance = [], 1
+
+    def has_room(item):
+        bucket = [items[i] for i in kept if items[i].type == item.type]
+        paths = Counter(tuple(other.category or ())[:2] for other in bucket)
+        tags = Counter(tag for other in bucket for tag in other.tags or ())
+
+        def spare(field):
+            return sum(not getattr(items[i], field) for i in kept) < sum(
+                not getattr(top, field) for top in items[:40]
+            )
+
+        return (
+            len(bucket) < 9 * allowance
+            and (paths[tuple(item.category[:2])] < 2 * allowance if item.category else spare("category"))
+            and (min(tags[tag] for tag in item.tags) < allowance if item.tags else spare("tags"))
+        )
+
     while len(kept) < 40:
-        for i, item in enumerate(items):
-            labels = [("type", None), ("category", tuple(item.category or ())[:2])]
-            labels = [(item.type, *label) for label in labels + [("tag", tag) for tag in item.tags or ()]]
-            if i not in kept and all(counts[label] < quotas[label[1]] * allowance for label in labels):
-                kept.append(i)
-                counts.update(labels)
+        kept.extend(i for i, item in enumerate(items) if i not in kept and has_room(item))
         allowance *= 2
-    assert pool(items, pool=40, per_type=9, per_category=2, per_tag=3, level=2) == sorted(kept[:40])
+    assert pool(items, pool=40, per_type=9, per_category=2, level=2) == sorted(kept[:40])
+
+
+def test_items_with_no_category_get_only_the_seats_that_their_scores_give_them():
+    assert pool(in_categories(["a", "a", None, "a", None, None, "b"]), pool=4, per_category=1) == [0, 1, 2, 6]
 
 
 def test_a_profile_can_turn_off_one_rule_and_inherit_the_rest():

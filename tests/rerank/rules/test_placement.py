@@ -68,8 +68,8 @@ def test_each_pick_breaks_the_least_that_any_candidate_could_and_then_gains_the_
         assert book.violated(int(masks[place - 1])) == named
         return [i for i in rivals if broken[i] == least]
 
-    matrix, bare = blended_matrix(items, history + np.flatnonzero(tiers >= 0), WEIGHTS)
-    gaps = shortfalls(method, picks, scores, matrix, 0.6, 4, history, least_offenders)
+    matrix, bare, overlap = blended_matrix(items, history + np.flatnonzero(tiers >= 0), WEIGHTS)
+    gaps = shortfalls(method, picks, scores, matrix, 0.6, 4, history, least_offenders, overlap)
     assert len(picks) == k
     # Items with no metadata are placed by score order, not by gain.
     assert gaps.max() < TOLERANCE or bare[history:].any()
