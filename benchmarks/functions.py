@@ -1,4 +1,4 @@
-"""`dpp`, `mmr` and `ssd` against pyversity: python -m benchmarks.functions [--seconds 0.1]
+"""`dpp`, `mmr` and `ssd` against pyversity: python -m benchmarks.functions
 
 Both sides get the same lists in turn, so that neither is timed on branches learnt by heart.
 """
@@ -12,6 +12,7 @@ import pyversity
 from threadpoolctl import threadpool_limits
 
 import rerank
+from benchmarks.paired import print_table
 
 SIZES = [(20, 32, 10), (100, 64, 20), (1000, 128, 100), (10_000, 256, 10), (5000, 384, 100)]
 THETAS = [0.0, 0.3, 0.5, 0.7, 0.9, 1.0]
@@ -52,11 +53,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=0.02, help="the least length of a round")
     parser.add_argument("--clustered", action="store_true", help="embeddings in 12 groups")
-    parser.add_argument("--largest", type=int, default=10_000 * 256 * 10, help="candidates x dimensions x k")
+    parser.add_argument("--largest", type=int, default=10**9, help="skip sizes above this product")
     options = parser.parse_args()
-    print("Times as fast as pyversity, by theta; then microseconds of CPU a call at theta 0.7.\n")
-    print(f"| size | input | method | {' | '.join(map(str, THETAS))} | ours | pyversity |")
-    print("| --- " * (len(THETAS) + 5) + "|")
+    rows = []
     for candidates, dimensions, k in SIZES:
         if candidates * dimensions * k > options.largest:
             continue
@@ -67,7 +66,9 @@ def main():
                 cells = [f"{candidates:,} x {dimensions}, k {k}", dtype, method]
                 cells += [f"{theirs / ours:.1f}" for ours, theirs in times.values()]
                 cells += [f"{spent * 1e6:,.1f}" for spent in times[0.7]]
-                print(f"| {' | '.join(cells)} |", flush=True)
+                rows.append(cells)
+    title = "Times as fast as pyversity, by theta; then microseconds of CPU a call at theta 0.7"
+    print_table(title, ["size", "input", "method", *map(str, THETAS), "ours", "pyversity"], rows)
 
 
 if __name__ == "__main__":
