@@ -20,7 +20,6 @@ class Catalog:
     def __init__(self, kind_depth: int = 1) -> None:
         self.kind_depth = kind_depth
         self.ids: list[str] = []
-        self.revision = 0
         self.listeners: list[Callable[[RowNumbers], None]] = []
         """Each is told which rows have just changed."""
         self.slots: Slots = np.full(64, -1, np.int32)
@@ -82,7 +81,6 @@ class Catalog:
 
     def _changed(self, numbers: RowNumbers) -> None:
         self.items = Items(self._rows[: len(self.ids)], self._words)
-        self.revision += 1
         for listener in self.listeners:
             listener(numbers)
 

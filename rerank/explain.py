@@ -11,6 +11,7 @@ from rerank.retention import FEATURES, Floats
 from rerank.scoring import ALREADY_SEEN, DUPLICATE, IS_WITHDRAWN, USER_HID, standardised
 from schemas.explanations import Explanation, LeftOut, Nearest, Placed
 
+_BLOCK = 64  # Places for each matrix of similarities: each call walks the whole slate.
 _REASONS = {DUPLICATE: "duplicate", USER_HID: "hidden", IS_WITHDRAWN: "withdrawn"}
 
 
@@ -51,14 +52,17 @@ def _add_nearest(placed: list[Placed], ranked: Ranked, catalog: Catalog) -> None
     shown = np.concatenate([np.arange(history), ranked.picks + history])
     earlier = catalog.find(np.ascontiguousarray(ranked.slate.rows["key"][:history]))
     ids = [catalog.ids[row] if row >= 0 else None for row in earlier] + [entry.item_id for entry in placed]
-    for at, entry in enumerate(placed, history):
-        start = max(0, at - profile.window)
-        if start < at:
-            row = similarities(ranked.slate, history, shown[start : at + 1], profile.blend, ranked.tiers)[
-                -1, :-1
-            ]
-            nearest = at - 1 - int(row[::-1].argmax())
-            entry.nearest = Nearest(ids[nearest], _short(row.max()), earlier_page=nearest < history)
+    if not profile.window:
+        return
+    for first in range(max(history, 1), len(shown), _BLOCK):
+        start = max(0, first - profile.window)
+        matrix = similarities(
+            ranked.slate, history, shown[start : first + _BLOCK], profile.blend, ranked.tiers
+        )
+        for at in range(first, start + len(matrix)):
+            backwards = matrix[at - start, : at - start][::-1][: profile.window]
+            nearest = at - 1 - int(backwards.argmax())
+            placed[at - history].nearest = Nearest(ids[nearest], _short(backwards.max()), nearest < history)
 
 
 def _add_placement(placed: list[Placed], ranked: Ranked, without: dict[str, list[int]]) -> None:

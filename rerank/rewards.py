@@ -49,7 +49,7 @@ class Ledger:
         return self._visit(today[0])
 
     def _today(self) -> list[Tally]:
-        return [tally for tally in self._user.tallies if tally.day == self._day]
+        return [] if self.late else [tally for tally in self._user.tallies if tally.day == self._day]
 
     def _open(self, profile: str) -> Tally:
         tally = Tally(self._day, profile)

@@ -70,13 +70,19 @@ def standardised(scores: Floats, tiers: Tiers) -> Floats:
 
     Outliers, such as a sentinel of -999, have no say in the scale, and are drawn in logarithmically.
     """
-    result, work, count = np.zeros(len(scores)), np.empty(len(scores)), 0
+    result, work = np.zeros(len(scores)), np.empty(len(scores))
+    lowest, highest = np.inf, -np.inf
     for i in range(len(scores)):
         if tiers[i] >= 0:
-            work[count] = scores[i] / 2  # Halves cannot overflow when subtracted.
-            count += 1
-    if count < 2:
+            lowest, highest = min(lowest, scores[i]), max(highest, scores[i])
+    if not lowest < highest:
         return result
+    # Halves cannot overflow when subtracted. Each extreme counts once, or enough sentinels would be typical.
+    work[0], work[1], count = lowest / 2, highest / 2, 2
+    for i in range(len(scores)):
+        if tiers[i] >= 0 and lowest < scores[i] < highest:
+            work[count] = scores[i] / 2
+            count += 1
     median = _select(work, count, count // 2)
     apart = 0
     for i in range(count):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from rerank.catalog import Catalog
+from rerank.catalog_updates import Keeper
 from rerank.days import Calendar
 from rerank.profiles import Profile, compile_profiles
 from rerank.tuning.schedule import Schedule
@@ -28,6 +29,7 @@ class World:
         self.span = max(profile.span for profile in self.profiles.values())
         self.calendar = Calendar(settings.days)
         self.catalog = Catalog(settings.memory.kind_depth)
+        self._keeper = Keeper(self.catalog)
         self.recaller: Recaller | None = None
         if recalls := [profile.recall for profile in self.profiles.values() if profile.recall]:
             from rerank.recall import recaller
@@ -39,24 +41,22 @@ class World:
     def apply(self, kind: str, records: Iterable[Record]) -> list[tuple[Record, BadRecord]]:
         """Take records of `items` or `params`, and return those that were bad in whole or in part."""
         bad: list[tuple[Record, BadRecord]] = []
-        items: list[Item] = []
+        updates: list[tuple[Record, Item | str]] = []
         for record in records:
             problems: list[BadRecord] = []
             try:
                 if kind == "params":
                     self.schedule.apply_record(record.key, record.value)
                 elif record.value is None and record.key:
-                    self.catalog.put(items)
-                    items.clear()
-                    self.catalog.forget(record.key.decode(errors="replace"))
+                    updates.append((record, record.key.decode(errors="replace")))
                 else:
-                    items.append(decode_item(record.value, problems))
+                    updates.append((record, decode_item(record.value, problems)))
             except BadRecord as problem:
                 bad.append((record, problem))
             else:
                 if problems:
                     bad.append((record, BadRecord.of_parts(problems)))
-        self.catalog.put(items)
+        self._keeper.apply(updates)
         return bad
 
     def learn(self, outcomes: Sequence["Outcome"]) -> None:

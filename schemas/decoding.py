@@ -1,6 +1,7 @@
 """Bytes to checked messages: ids become strings and times become epoch milliseconds."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -20,6 +21,7 @@ from schemas.messages import (
     Event,
     Feed,
     Item,
+    Label,
     Number,
     Request,
 )
@@ -49,20 +51,35 @@ class BadRecord(ValueError):
         return cls(parts[0].cause, f"left out {parts[0].detail}{more}", served=True)
 
 
-def _bare_request(id_type: Any) -> type[Request]:
-    inline = [(name, None, None) for name in Item.__struct_fields__[1:]]
-    fields: Any = [("item_id", id_type), *inline, ("score", Number)]
-    candidate: Any = msgspec.defstruct("BareCandidate", fields, bases=(Candidate,), kw_only=True)
-    return msgspec.defstruct("BareRequest", [("candidates", list[candidate], [])], bases=(BareRequest,))  # type: ignore[return-value]
+def _bare_request(candidate: Any) -> Any:
+    return msgspec.defstruct("BareRequest", [("candidates", list[candidate], [])], bases=(BareRequest,))
 
 
 # Most lists hold only ids and scores. Types that admit nothing else prove so without a Python loop.
-_TextIds = _bare_request(Annotated[str, Meta(min_length=1, max_length=_ALWAYS_SHORT_ID)])
-_NumberIds = _bare_request(Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)])
+_INLINE = Item.__struct_fields__[1:]
+_SHORT_TEXT = Annotated[str, Meta(min_length=1, max_length=_ALWAYS_SHORT_ID)]
+_OWN: Any = [("score", Number), ("interaction", Number | None, None), ("source", Label | None, None)]
+_Lean = _bare_request(
+    msgspec.defstruct(
+        "Candidate",
+        [("item_id", _SHORT_TEXT), *_OWN],
+        namespace=dict.fromkeys(_INLINE),
+        forbid_unknown_fields=True,
+        gc=False,
+    )
+)
+_Bare = _bare_request(
+    msgspec.defstruct("Candidate", [(name, None, None) for name in _INLINE], bases=(Candidate,))
+)
+_Unchecked: Any = msgspec.defstruct("Request", [("candidates", list[Raw] | None, None)], bases=(Request,))
 _DECODERS: dict[type, Decoder[Any]] = {
-    kind: Decoder(kind, strict=kind is _NumberIds)
-    for kind in (_TextIds, _NumberIds, Request, Candidate, Item, Event)
+    kind: Decoder(kind, strict=False) for kind in (_Lean, _Bare, _Unchecked, Request, Candidate, Item, Event)
 }
+_FIELDS = Decoder(dict[str, Raw])
+
+# Real producers write two things that are not JSON: NaN or Infinity, and half of an emoji.
+_CONSTANT = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN', re.DOTALL)
+_SURROGATE = re.compile(rb"(\\ud[89ab]..\\ud[c-f]..|\\[^u])|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
 
 def decode_context(request: Request | Feed) -> Any:
@@ -118,13 +135,15 @@ def decode_fields(value: bytes) -> Any:
 
 @_of_json
 def decode_event(value: bytes) -> Event:
-    event: Event = _DECODERS[Event].decode(value)
+    try:
+        event: Event = _DECODERS[Event].decode(value)
+    except ValueError:
+        event = _DECODERS[Event].decode(_mended(value))
     event.user_id = _id(event.user_id, "user_id")
     event.item_id = _id(event.item_id, "item_id")
     event.event_id = _optional_id(event.event_id, "event_id")
     event.request_id = _optional_id(event.request_id, "request_id")
-    if event.ts is not None:
-        event.ts = to_millis(event.ts, "ts")
+    event.ts = _optional_time(event.ts, "ts")
     return event
 
 
@@ -134,8 +153,8 @@ def decode_item(value: bytes, problems: list[BadRecord] | None = None) -> Item:
     try:
         item: Item = _DECODERS[Item].decode(value)
         return _normalise(item)
-    except msgspec.DecodeError:
-        return _salvage_item(json.loads(value), Item, "the item", [] if problems is None else problems)
+    except ValueError:
+        return _salvage_item(_mended(value), Item, "the item", [] if problems is None else problems)
 
 
 @_of_json
@@ -145,11 +164,10 @@ def decode_request(
     """Unusable candidates and embeddings are left out, and described in `problems`."""
     request = _sound_request(value, scores_required)
     if request is None:
-        request = _salvage_request(value, [] if problems is None else problems, scores_required)
+        request = _salvage_request(_mended(value), [] if problems is None else problems, scores_required)
     request.request_id = _id(request.request_id, "request_id")
     request.user_id = _optional_id(request.user_id, "user_id")
-    if request.ts is not None:
-        request.ts = to_millis(request.ts, "ts")
+    request.ts = _optional_time(request.ts, "ts")
     if request.context:
         compact = msgspec.json.format(request.context, indent=-1)
         request.context = UNSET if compact == b"null" else Raw(compact)
@@ -173,17 +191,17 @@ def to_millis(time: int | float | str, field: str) -> int:
 
 
 def _sound_request(value: bytes, scores_required: bool) -> Request | None:
-    for kind in (_TextIds, _NumberIds, Request):
+    for kind in (_Lean, _Bare, Request):
         try:
             request: Request = _DECODERS[kind].decode(value)
-        except msgspec.DecodeError:
+        except ValueError:
             continue
         candidates = request.candidates or ()
         if not candidates and kind is not Request:
             continue  # Only the plain type tells an empty list from a missing one.
         _check_length(len(candidates))
         try:
-            if kind is not _TextIds:
+            if kind is not _Lean:
                 for candidate in candidates:
                     _normalise(candidate, scores_required)
         except BadRecord:
@@ -192,24 +210,25 @@ def _sound_request(value: bytes, scores_required: bool) -> Request | None:
     return None
 
 
+def _mended(value: bytes) -> bytes:
+    value = _CONSTANT.sub(lambda found: found[1] or b"null", value)
+    return _SURROGATE.sub(lambda found: found[1] or rb"\ufffd", value)
+
+
 def _salvage_request(value: bytes, problems: list[BadRecord], scores_required: bool) -> Request:
-    # The standard parser also reads NaN and Infinity, which Python producers write.
-    fields = json.loads(value)
-    entries = []
-    if isinstance(fields, dict) and isinstance(fields.get("candidates"), list):
-        entries, fields["candidates"] = fields["candidates"], []
-    request: Request = _DECODERS[Request].decode(msgspec.json.encode(fields))
+    unchecked = _DECODERS[_Unchecked].decode(value)
+    request, entries = Request(**msgspec.structs.asdict(unchecked)), unchecked.candidates
+    if entries is None:
+        return request
+    request.candidates = []
     _check_length(len(entries))
     found: list[BadRecord] = []
     for index, entry in enumerate(entries):
         where = f"candidates[{index}]"
         try:
-            candidate = _salvage_item(entry, Candidate, where, found, scores_required)
-        except (BadRecord, msgspec.DecodeError, UnicodeError) as error:
+            request.candidates.append(_salvage_item(entry, Candidate, where, found, scores_required))
+        except ValueError as error:
             found.append(_unusable(where, error))
-        else:
-            assert request.candidates is not None
-            request.candidates.append(candidate)
     if entries and not request.candidates:
         raise BadRecord(found[-1].cause, f"no usable candidate; {found[-1].detail}")
     problems += found
@@ -220,22 +239,19 @@ Described = TypeVar("Described", bound=Item)
 
 
 def _salvage_item(
-    fields: Any, kind: type[Described], where: str, problems: list[BadRecord], scores_required: bool = False
+    value: bytes, kind: type[Described], where: str, problems: list[BadRecord], scores_required: bool = False
 ) -> Described:
+    decoder: Decoder[Described] = _DECODERS[kind]
     with suppress(msgspec.ValidationError):
-        return _normalise(_redecode(fields, kind), scores_required)
-    embedding = fields.pop("embedding", None) if isinstance(fields, dict) else None
-    item = _normalise(_redecode(fields, kind), scores_required)
-    if isinstance(embedding, list) and len(embedding) > MAX_DIMENSIONS:
+        return _normalise(decoder.decode(value), scores_required)
+    fields = _FIELDS.decode(value)
+    embedding = bytes(fields.pop("embedding", b""))
+    item = _normalise(decoder.decode(msgspec.json.encode(fields)), scores_required)
+    if embedding.count(b",") >= MAX_DIMENSIONS:
         error = BadRecord("limit", f"it is past the limit of {MAX_DIMENSIONS:,} dimensions")
     else:
         error = BadRecord("invalid_field", "it is not a list of finite numbers")
     problems.append(_unusable(f"the embedding of {where}", error))
-    return item
-
-
-def _redecode(fields: Any, kind: type[Described]) -> Described:
-    item: Described = _DECODERS[kind].decode(msgspec.json.encode(fields))
     return item
 
 
@@ -249,7 +265,7 @@ def _normalise(item: Described, scores_required: bool = False) -> Described:
     if type(item.item_id) is not str or not 0 < len(item.item_id) <= _ALWAYS_SHORT_ID:
         item.item_id = _id(item.item_id, "item_id")
     if item.published_at is not None:
-        item.published_at = to_millis(item.published_at, "published_at")
+        item.published_at = _optional_time(item.published_at, "published_at")
     if scores_required and isinstance(item, Candidate) and item.score is None:
         raise BadRecord("invalid_field", "`score` is missing or not a finite number")
     return item
@@ -272,3 +288,8 @@ def _id(value: str | int, field: str) -> str:
 def _optional_id(value: str | int | None, field: str) -> str | None:
     # An empty id would make one shared user, or one shared event, of everything that lacks it.
     return None if value is None or value == "" else _id(value, field)
+
+
+def _optional_time(value: int | float | str | None, field: str) -> int | None:
+    # Zero is what typed producers write for a time that was never set.
+    return None if value is None else to_millis(value, field) or None

@@ -1,7 +1,7 @@
 """The messages that users send and receive. `schemas.decoding` checks and normalises them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
@@ -23,6 +23,10 @@ else:
 Label = str | int
 # The bounds keep out "nan" and "inf", which are numbers once strings are read as numbers.
 Number = Annotated[float, Meta(ge=-1.7976931348623157e308, le=1.7976931348623157e308)]
+Scalar = str | int | float | bool | None
+# Bounded depth, because what just fits the stack when it is decoded may not when it is used.
+Flat = Scalar | list[Scalar] | dict[str, Scalar]
+Value = Scalar | list[Flat] | dict[str, Flat]
 Count = Annotated[int, Meta(ge=0)]
 
 
@@ -46,10 +50,10 @@ class Item(Struct, gc=False, omit_defaults=True):
     category: Label | list[Label] | None = None
     tags: Annotated[list[Label], Meta(max_length=MAX_LABELS)] | Label | None = None
     author: Label | None = None
-    attributes: Annotated[dict[str, Any], Meta(max_length=MAX_LABELS)] | None = None
+    attributes: Annotated[dict[str, Value], Meta(max_length=MAX_LABELS)] | None = None
     embedding: Annotated[list[Number], Meta(max_length=MAX_DIMENSIONS)] | None = None
     published_at: Time | None = None
-    title: Any = None
+    title: Value = None
     withdrawn: bool | None = None
 
 

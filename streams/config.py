@@ -3,7 +3,9 @@
 import os
 import tomllib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from types import UnionType
 from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr, ValidationError
@@ -18,8 +20,9 @@ def load_settings(
     """`flags` are top-level settings that have an option of their own; None means not given."""
     given = _read_file(file) if file else {}
     kinds = dict(leaves(Settings))
+    flat_kinds = {key.replace(".", "_"): kind for key, kind in kinds.items()}  # Kafka's names have more dots.
     for key, text in [*_from_environment(kinds), *map(_split, assignments or ())]:
-        change = _parse(text, kinds.get(key))
+        change = _parse(text, flat_kinds.get(key.replace(".", "_")))
         for part in reversed(key.split(".")):
             change = {part: change}
         given = merged(given, change)
@@ -65,16 +68,14 @@ def _split(assignment: str) -> tuple[str, str]:
 
 
 def _parse(text: str, kind: Any) -> Any:
-    """A TOML value, but text needs no quotes and a list of text no brackets."""
+    """Lists and tables are TOML. All else stays text, which the setting's own type then reads."""
+    is_text = get_origin(kind) in (None, UnionType) and {str, SecretStr}.intersection((kind, *get_args(kind)))
+    if text.startswith(("[", "{", '"', "'")) and not is_text:
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(f"value = {text}")["value"]
     if get_origin(kind) in (tuple, list):
-        if not text.startswith("["):
-            return [part.strip() for part in text.split(",") if part.strip()]
-    elif get_origin(kind) is not dict and {str, SecretStr}.intersection((kind, *get_args(kind))):
-        return text
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return text
+        return [part.strip() for part in text.split(",") if part.strip()]
+    return text
 
 
 def _explain(error: Any) -> str:

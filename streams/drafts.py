@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from rerank.days import event_time
 from rerank.engine import Outcome, step
-from rerank.repeats import render, slim
+from rerank.repeats import profile_of, render, slim
 from rerank.rewards import newest, reward_of
 from rerank.state import Tally, User
 from rerank.world import World
@@ -103,13 +103,11 @@ class Drafter:
                 resent += kept.tallies or ()
                 if kept.page and isinstance(message, Request):
                     draft.outputs.append(self._outputs.feed(record, message, render(message, kept.page)))
-            elif (
-                isinstance(message, Request) and message.deadline_ms is not None and _expired(record, message)
-            ):
+            elif isinstance(message, Request) and _expired(record, message, value.user):
                 draft.notes.append("expired")
                 draft.outputs.append(self._outputs.error(record, message, "expired"))
             else:
-                forgotten = 0 < value.forgotten_at >= record.timestamp
+                forgotten = 0 < value.forgotten_at >= _stamped(record)
                 outcome = self._run(given, User() if forgotten else value.user, draft)
                 # A repeat may be of another list than its page's, and then needs the copy.
                 page = outcome.page if outcome.repeated or not outcome.page else slim(outcome.page)
@@ -125,7 +123,7 @@ class Drafter:
 
     def _run(self, given: Input, user: User, draft: Batch) -> Outcome:
         record, message = given.record, given.message
-        outcome = step(self._world, user, message, record.timestamp)
+        outcome = step(self._world, user, message, _stamped(record))
         if outcome.feed and isinstance(message, Request):
             output = self._outputs.feed(record, message, outcome.feed)
             size = len(output.value or b"")
@@ -150,14 +148,21 @@ class Drafter:
         return draft
 
 
+def _stamped(record: Record) -> int:
+    """Producers set Kafka's timestamp too, so it can be as wild as a `ts`, or missing."""
+    return event_time(record.timestamp if record.timestamp > 0 else None, time.time_ns() // 1_000_000)
+
+
 def _checksum(record: Record) -> int:
     value = record.value or b""
     return zlib.crc32(value[:256], (record.timestamp + len(value)) & 0xFFFFFFFF)
 
 
-def _expired(record: Record, request: Request) -> bool:
-    """A deadline is a time, or a number of milliseconds after the request's own."""
-    deadline = request.deadline_ms or 0
+def _expired(record: Record, request: Request, user: User) -> bool:
+    """A deadline is a time, or a number of milliseconds after the request's own. A repeat has none."""
+    deadline = request.deadline_ms
+    if deadline is None or profile_of(user, request.request_id):
+        return False
     if deadline < SECONDS_BELOW:
-        deadline += event_time(request.ts, record.timestamp)
+        deadline += event_time(request.ts, _stamped(record))
     return time.time() * 1000 > deadline

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from rerank.exposure import HIDDEN, INTERACTED, SEEN
 from rerank.hashing import key
@@ -62,7 +63,9 @@ async def forget(settings: Settings, user_id: str) -> bool:
                 except NewerFormat:
                     raise UserError(_NEWER) from None
             blank = User(reward_version=before.user.reward_version)
-            marker = Value(before.revision, time.time_ns() // 1_000_000, user=blank)
+            # Uncommitted lists keep their picks, which name no item, so that a repeat is still identical.
+            kept = [replace(one, tallies=None) for one in before.pending if not (one.page and one.page.copy)]
+            marker = Value(before.revision, time.time_ns() // 1_000_000, kept, blank)
             ttl = user_values.ttl_seconds(blank, settings.memory)
             if not await users.write([Write(name, stored, user_values.dump(marker), ttl)]):
                 await users.persist(lambda: users.redis.delete(users.aside_key(name)))

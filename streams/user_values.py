@@ -1,4 +1,4 @@
-"""The stored form of a user: `fl`, a format byte, an eight-byte checksum, then MessagePack."""
+"""The stored form of a user: 0xFEED, a format byte, an eight-byte checksum, then MessagePack."""
 
 import msgspec
 from msgspec import Struct
@@ -8,7 +8,7 @@ from rerank.state import Page, Tally, User
 from schemas.settings.ranking import Memory
 
 FORMAT = 1
-_MAGIC = b"fl"
+_MAGIC = b"\xfe\xed"
 _PREFIX = _MAGIC + bytes([FORMAT])
 HEAD_BYTES = len(_PREFIX) + 8
 """The head changes with every write, so compare-and-set needs to compare nothing else."""

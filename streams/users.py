@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
@@ -54,12 +55,12 @@ class Write(NamedTuple):
 
 def public_address(settings: Settings) -> str:
     """The Redis URL with no credentials, which a query can also hold."""
-    scheme, _, rest = settings.redis.get_secret_value().rpartition("://")
+    scheme, rest = re.findall(r"^(\w+://)?(.*)", settings.redis.get_secret_value(), re.DOTALL)[0]
     credentials, _, address = rest.rpartition("@")
     address, query, _ = address.partition("?")
-    if credentials and "?" in credentials:
-        return f"{scheme}://***"
-    return f"{scheme}://{'***@' if credentials else ''}{address}{'?***' if query else ''}"
+    if "?" in credentials:
+        return f"{scheme}***"
+    return f"{scheme}{'***@' if credentials else ''}{address}{'?***' if query else ''}"
 
 
 async def open_redis(settings: Settings) -> Any:
@@ -85,6 +86,8 @@ async def open_redis(settings: Settings) -> Any:
         await client.aclose()
         if isinstance(error, exceptions.AuthenticationError):
             raise UserError(f"Redis at {public_address(settings)} refused the password") from None
+        if isinstance(error, TypeError):
+            raise UserError(f"the Redis URL has an option that the client does not know: {error}") from None
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             raise UserError(f"Redis at {public_address(settings)} is not trusted: {error}") from None
         raise

@@ -164,7 +164,11 @@ def test_an_unreadable_value_is_set_aside_and_its_user_served(ask, broker, worke
 
 
 def test_a_value_of_a_newer_format_is_never_overwritten(ask, broker, servers):
-    store, key, newer = redis.Redis.from_url(servers.redis), f"{broker.namespace}:user:ahead", b"fl\x7f" * 9
+    store, key, newer = (
+        redis.Redis.from_url(servers.redis),
+        f"{broker.namespace}:user:ahead",
+        b"\xfe\xed\x7f" * 9,
+    )
     store.set(key, newer)
     assert len(body(ask(request("ahead"))["feeds"])["items"]) == 3
     click = orjson.dumps({"user_id": "ahead", "item_id": "i1", "type": "click"})

@@ -1,12 +1,15 @@
 import random
 
 import numpy as np
+from msgspec import json
 
 from rerank.catalog import Catalog
 from rerank.hashing import hash_groups, key, keys, path_token, token
 from rerank.items import describe
 from rerank.slate import gather
-from schemas.messages import Item
+from rerank.world import World
+from schemas.messages import Item, Record
+from schemas.settings import Settings
 
 
 def contents(items, number):
@@ -64,6 +67,22 @@ def test_the_catalog_agrees_with_a_dict_through_updates_and_deletions():
     for name, item in expected.items():
         assert catalog.ids[rows[name]] == name
         assert contents(catalog.items, rows[name]) == contents(describe([item]), 0)
+
+
+def test_the_newest_record_wins_in_whatever_order_partitions_are_read():
+    def partition(number, *entries):
+        return [
+            Record("items", number, 0, time, name.encode(), author and json.encode(Item(name, author=author)))
+            for name, time, author in entries
+        ]
+
+    one = partition(0, ("a", 2, "new"), ("b", 1, "old"), ("c", 2, None), ("d", 9, "old"), ("d", 1, "new"))
+    other = partition(1, ("a", 1, "old"), ("b", 2, "new"), ("c", 1, "old"), ("d", 0, None))
+    for records in one + other, other + one:
+        world = World(Settings())
+        world.apply("items", records)
+        authors = gather(world.catalog, keys(list("abcd"))).rows["author"].tolist()
+        assert authors == [token("new"), token("new"), 0, token("new")]
 
 
 def test_inline_fields_win_one_by_one_and_leave_the_catalog_alone():

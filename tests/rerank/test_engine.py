@@ -115,6 +115,13 @@ def test_a_hidden_item_stays_out_for_ninety_days(later, order):
     assert ids(engine.rank(request(scored("ab"), ts=T + later))) == list(order)
 
 
+@pytest.mark.parametrize("ts", [None, 0])
+def test_a_hide_with_no_time_still_holds(ts):
+    engine = Engine()
+    engine.observe(event("hide", "a", ts=ts))
+    assert ids(engine.rank(request(scored("ab")))) == ["b"]
+
+
 def test_unknown_types_and_other_business_lines_change_nothing():
     engine = Engine()
     engine.observe(event("scroll", "a"))

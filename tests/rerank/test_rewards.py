@@ -63,9 +63,15 @@ def test_repeated_ids_count_once_even_when_the_other_topic_is_read_far_ahead():
 
 def test_a_record_past_the_lateness_is_counted_as_late_and_nothing_else():
     (reward,) = rewards(
-        [request(scored("ab")), event("click", "a", ts=T - 5 * DAY), request(scored("c"), ts=0)]
+        [request(scored("ab")), event("click", "a", ts=T - 5 * DAY), request(scored("c"), ts=1)]
     )
     assert (reward.late, reward.clicks, reward.impressions, reward.visits) == (2, 0, 2, 1)
+
+
+def test_a_late_record_stays_out_of_a_day_that_is_still_kept():
+    lists = [request([]), request([], ts=T + 5 * DAY)]
+    found = rewards([*lists, event("click", "a"), event("click", "b", ts=T + DAY)])
+    assert [(reward.clicks, reward.late) for reward in found] == [(0, 0), (1, 0), (0, 1)]
 
 
 def test_a_time_far_ahead_of_its_record_is_not_believed():

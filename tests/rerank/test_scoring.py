@@ -16,7 +16,7 @@ def test_ordinary_scores_become_z_scores(seed):
     assert standard(scores) == pytest.approx((scores - scores.mean()) / scores.std())
 
 
-@pytest.mark.parametrize("sentinels", [[-999], [-999] * 8, [1e308, -1e308]])
+@pytest.mark.parametrize("sentinels", [[-999], [-999] * 70, [1e308, -1e308]])
 def test_sentinels_do_not_flatten_the_rest(sentinels):
     scores = np.random.default_rng(1).beta(2, 9, 30)
     assert standard([*scores, *sentinels])[:30] == pytest.approx(standard(scores))

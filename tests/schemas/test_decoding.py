@@ -1,4 +1,5 @@
 import json
+import sys
 from contextlib import suppress
 
 import msgspec
@@ -86,7 +87,13 @@ def test_a_limit_is_met_and_then_named(at, past, named):
 
 @pytest.mark.parametrize(
     "unusable",
-    [None, 7, {"score": 1}, {"item_id": "x"}, {"item_id": "", "score": 1}, {"item_id": "\ud800", "score": 1}]
+    [
+        None,
+        7,
+        {"score": 1},
+        {"item_id": "x"},
+        {"item_id": "", "score": 1},
+    ]
     + [
         {"item_id": "x", "score": score}
         for score in (float("nan"), float("inf"), "high", "nan", 10**400, True)
@@ -112,6 +119,34 @@ def test_an_unusable_embedding_costs_only_itself(embedding):
     )
     assert ["embedding" in problem.detail for problem in problems] == [True, True]
     assert ("4,096" in problems[0].detail) == (len(embedding) == 4097)
+
+
+def test_half_an_emoji_or_nan_in_passing_costs_nothing():
+    passing = {"title": "cut \ud83d", "extra": float("nan"), "note": 'NaN \\ud83d "😀'}
+    problems = []
+    assert decode_item(dumps(ITEM | passing), problems).title == "cut \ufffd"
+    assert decode_event(dumps(EVENT | passing)) == decode_event(dumps(EVENT))
+    listed = decode_request(dumps(request([CANDIDATE | passing], context=passing["note"])), problems)
+    assert (len(listed.candidates), json.loads(bytes(listed.context)), problems) == (1, passing["note"], [])
+
+
+def test_an_unusable_candidate_leaves_the_context_as_it_was_written():
+    value = (
+        b'{"request_id":1,"context":[1e999,0.10000000000000000001],"candidates":[7,{"item_id":1,"score":1}]}'
+    )
+    assert bytes(decode_request(value).context) == b"[1e999,0.10000000000000000001]"
+
+
+@pytest.mark.parametrize("field", ["attributes", "title", "context", "tags", "unknown"])
+def test_no_depth_of_nesting_gets_past_decoding_and_fails_later(field):
+    engine = Engine()
+    for depth in range(sys.getrecursionlimit() - 150, sys.getrecursionlimit()):
+        nested = b'"%b":{"a":%b}' % (field.encode(), b"[" * depth + b"]" * depth)
+        item = b'{"item_id":1,"score":1,%b}' % nested
+        listed = b'{"request_id":%d,%b,"candidates":[%b]}' % (depth, nested, item)
+        engine.world.apply("items", [Record("items", 0, 0, T, b"1", item)])
+        with suppress(BadRecord):
+            assert len(engine.process("candidates", Record("c", 0, 0, T, None, listed)).feed.items) == 1
 
 
 @pytest.mark.parametrize("decode", [decode_request, decode_event, decode_item])

@@ -32,6 +32,13 @@ def test_text_stays_text_and_lists_need_no_brackets():
     assert settings.events.meaning("TAP") == "click"
 
 
+@pytest.mark.parametrize("password", ["123#abc", "1_000", "0x1F", "[1]", '"a"'])
+def test_a_password_is_never_read_as_toml(password):
+    login = ["security.protocol=sasl_ssl", "sasl.username=me", f"sasl.password={password}"]
+    settings = load_settings(None, [f"kafka.{one}" for one in login])
+    assert settings.kafka.sasl_password.get_secret_value() == password
+
+
 def test_a_profile_inherits_what_it_leaves_out():
     settings = load_settings(None, ["diversity.theta=0.3", "profiles.b.diversity.method=mmr"])
     assert (settings.profiles["b"].diversity.theta, settings.diversity.method) == (0.3, "dpp")
@@ -63,6 +70,7 @@ def test_a_mistake_is_named(assignment, named):
         "redis://host?password=hunter2",
         "redis://:a@hunter2?@host",
         ":hunter2@host",
+        "redis://:hunter2://x@host",
     ],
 )
 def test_config_prints_no_secret(url):

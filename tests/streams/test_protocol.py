@@ -70,6 +70,20 @@ async def test_a_retry_after_its_commit_gets_the_same_feed_and_no_reward(pair):
     assert (await one.stored())["records_pending"] == 1
 
 
+async def test_a_served_request_retried_past_its_deadline_gets_its_feed(pair):
+    one, _ = pair
+    listed = request(scored("abc"))
+    feeds, _ = await one.run(one.record(0, listed))
+    assert await one.run(one.record(1, listed | {"deadline_ms": 1})) == [feeds, []]
+
+
+@pytest.mark.parametrize("timestamp", [-1, 2 * T])
+async def test_a_wild_kafka_timestamp_gives_way_to_the_clock(pair, timestamp):
+    one, _ = pair
+    _, (reward,) = await one.run(one.record(0, event("click", "a", ts=None), timestamp=timestamp))
+    assert reward["ts"] == pytest.approx(time.time() * 1000, abs=HOUR)
+
+
 async def test_a_topic_made_again_is_not_taken_for_a_redelivery(pair):
     one, _ = pair
     feeds = [(await one.run(one.record(0, request(scored("abc"), k=1))))[0][0] for _ in range(2)]
