@@ -1,0 +1,34 @@
+"""Samples of released formats. They are never written again: later code must open them as they are."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from rerank import Engine
+from rerank.rewards import reward_of
+from schemas.rewards import Opened, Reward
+from streams import user_values
+from tests.support.messages import DAY, T, event, ids, request, scored
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def test_a_user_of_format_1_keeps_every_memory():
+    """This user was served a and then b, clicked a and hid c."""
+    value = user_values.load((STORED / "user-1.bin").read_bytes())
+    assert [(entry.source, entry.offset) for entry in value.pending] == [(0, 0), (0, 1), (1, 0), (1, 1)]
+    engine = Engine()
+    engine.users["u"] = value.user
+    engine.observe(event("click", "a", event_id="e1"))
+    for name, page in ("first", ["a"]), ("second", ["b"]):
+        assert ids(engine.rank(request(scored("abcd"), request_id=name, k=1))) == page
+    reward = json.loads(msgspec.json.encode(reward_of("u", value.user.tallies[0])))
+    assert json.loads((STORED / "reward-1.json").read_text()).items() <= reward.items()
+    assert ids(engine.rank(request(scored("abcd")))) == ["d", "a", "b"]
+
+
+def test_a_reward_of_format_1_is_read():
+    reward = msgspec.json.decode((STORED / "reward-1.json").read_bytes(), type=Reward)
+    assert (reward.day, reward.lists, reward.impressions, reward.clicks) == (T // DAY, 2, 2, 1)
+    assert reward.first == Opened(T, "a", *reward.kinds)
