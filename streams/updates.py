@@ -44,7 +44,7 @@ class Updates:
             await self._apply(records)
 
     async def follow(self) -> None:
-        await together(self._follow_topics(), self._follow_model())
+        await together(self._follow_model(), self._follow_topics())
 
     async def _follow_topics(self) -> None:
         async for records in self._follower.follow():

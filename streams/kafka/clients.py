@@ -18,6 +18,7 @@ from streams.kafka.overrides import read_any_header_name
 
 CONNECT_SECONDS = 5
 CLOSE_SECONDS = 1
+LEAVE_SECONDS = 2
 
 
 @asynccontextmanager
@@ -47,7 +48,7 @@ async def consumer(settings: Settings, **options: Any) -> AsyncIterator[AIOKafka
     }
     read_any_header_name()
     made = AIOKafkaConsumer(**await _checked_options(settings) | defaults | options)
-    async with _running(made.start, made.stop):
+    async with _running(made.start, made.stop, LEAVE_SECONDS if "group_id" in options else CLOSE_SECONDS):
         yield made
 
 
@@ -68,14 +69,14 @@ async def client(settings: Settings, topics: list[str]) -> AsyncIterator[AIOKafk
 
 
 @asynccontextmanager
-async def _running(start: Any, stop: Any) -> AsyncIterator[None]:
+async def _running(start: Any, stop: Any, seconds: float = CLOSE_SECONDS) -> AsyncIterator[None]:
     try:
         await start()
         yield
     except KafkaError as error:
         raise UserError(f"Kafka failed: {error}") from error
     finally:
-        await briefly(stop(), CLOSE_SECONDS)
+        await briefly(stop(), seconds)
 
 
 async def briefly(work: Awaitable[object], seconds: float) -> None:
