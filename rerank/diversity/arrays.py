@@ -2,6 +2,7 @@
 
 import math
 import operator
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,6 +16,8 @@ from rerank.loops import dot
 from rerank.order import by_score, presort
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+# From here on, vectors are read often enough to pay for a copy of half the size.
+_MANY_PICKS = 50
 
 
 def dpp(
@@ -107,6 +110,9 @@ def _order(
     if width >= vectors.shape[1]:
         # The window can span the whole space, and residuals are then too small for single precision.
         vectors = vectors.astype(_DOUBLE, copy=False)
+    elif k >= _MANY_PICKS and method != NONE:
+        with suppress(FloatingPointError), np.errstate(over="raise", under="raise"):
+            vectors = vectors.astype(_SINGLE, copy=False)
     while (picks := _select_by_vectors(vectors, scores, ascending, k, method, float(theta), width)) is None:
         _require_finite("scores", scores)
         _require_finite("embeddings", embeddings)

@@ -39,11 +39,12 @@ def thin_to_pool(
 ) -> None:
     """Make all but `pool` of the queue ineligible. `pinned` has a selector for each pinned place."""
     candidates = rows[len(rows) - len(tiers) :]
-    most_tags = 0
+    most_labels = all_labels = 0
     for i in range(len(candidates)):
-        most_tags = max(most_tags, candidates[i]["tags"])
+        labels = candidates[i]["tags"] + 2
+        most_labels, all_labels = max(most_labels, labels), all_labels + labels
     size = 8
-    while size < 2 * (pool + len(pinned)) * (most_tags + 2):
+    while size < 2 * min(pool * most_labels, all_labels):
         size *= 2
     counters = np.zeros(size, COUNTER)
     kept, matched = np.zeros(len(tiers), np.bool_), np.empty(len(tiers), np.bool_)

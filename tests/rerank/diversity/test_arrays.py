@@ -173,6 +173,13 @@ def test_only_the_direction_of_an_embedding_matters(method, dtype, exponent, sco
     assert method(scores, stretched, theta=0.3).tolist() == method(scores, embeddings, theta=0.3).tolist()
 
 
+@pytest.mark.parametrize("length", [1, 1e-200, 1e200])
+def test_a_long_page_of_doubles_is_as_exact(method, length, random):
+    scores, vectors = random.random(60), random.normal(size=(60, 3)) @ random.normal(size=(3, 70))
+    picks = method(scores, vectors * length, 50, 0.3, window=12)
+    assert shortfalls(method.__name__, picks, scores, cosine_matrix(vectors), 0.3, 12).max() < TOLERANCE
+
+
 def test_any_numeric_type_and_layout_is_taken_and_left_unchanged(method, random):
     scores, embeddings = random.permutation(30), random.integers(0, 100, (30, 24))
     expected = method(scores.tolist(), embeddings.tolist(), theta=0.01).tolist()
