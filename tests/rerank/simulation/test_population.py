@@ -58,7 +58,8 @@ def test_messages_are_valid_distinct_and_in_time_order(one_day):
         (decode_request, request),
         (decode_event, ranker.events[-1]),
     ):
-        assert msgspec.to_builtins(decode(msgspec.json.encode(message))) == msgspec.to_builtins(message)
+        decoded = decode(msgspec.json.encode(message))
+        assert msgspec.convert(msgspec.to_builtins(decoded), type(message)) == message
 
 
 def test_people_react_only_to_what_they_were_shown_and_the_diary_counts_it(one_day):
