@@ -22,7 +22,7 @@ def report(
         typer.Option("--config", metavar="FILE.toml", help="A settings file; repeat it to compare several."),
     ] = None,
     assignments: Set = None,
-    lists: Annotated[int, typer.Option(min=1, help="Past this many lists, users are sampled.")] = 10_000,
+    lists: Annotated[int, typer.Option(min=1, help="Past this many lists, users are sampled.")] = 3000,
     max_loss: Annotated[
         float, typer.Option(min=0, max=1, help="The share of relevance that a recommendation may give up.")
     ] = 0.02,
