@@ -73,7 +73,7 @@ class Processor:
                 del waiting[key][:done]
                 if not waiting[key]:
                     del waiting[key]
-            lost_rounds += bool(refused)
+            lost_rounds = lost_rounds + 1 if refused else max(0, lost_rounds - 2)
         self._world.learn(batch.outcomes)
         return batch
 

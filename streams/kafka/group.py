@@ -29,6 +29,7 @@ from streams.kafka.overrides import Coordinator
 
 POLL_MS = 200
 HAND_OVER_SECONDS = 3
+_REBALANCING = (RebalanceInProgressError, IllegalGenerationError, UnknownMemberIdError)
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self.member = False
         self.outage = Outage("consume")
         self.polled_at = time.monotonic()
+        """When a batch was last taken, or a broker last said that there is none."""
         self._settings = settings
         self._consumer = consumer
         self._topics = topics
@@ -85,10 +87,11 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     async def next_batch(self) -> list[Record]:
         """Waits for one record, and takes the others that are there. `acknowledge` or `end_term` follows."""
         while not (self._fetched and self.member):
-            self.polled_at = time.monotonic()
             self._coordinator.recover()
             try:
                 await self._fetch()
+            except _REBALANCING:
+                await asyncio.sleep(0.02)
             except KafkaError as error:
                 await self.outage.endure(error)
         size = self._settings.worker.batch_records
@@ -133,7 +136,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         """Commits what is acknowledged and reads what the others have committed, or says why not."""
         try:
             await self._offsets.exchange()
-        except (RebalanceInProgressError, IllegalGenerationError, UnknownMemberIdError):
+        except _REBALANCING:
             log.debug("a commit met a rebalance")
         except KafkaError as error:
             await self.outage.endure(error)
@@ -182,7 +185,11 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             return
         except OffsetOutOfRangeError as error:
             return await self._start_over(error.args[0])
-        if self._positioned and fetched:
+        if not fetched:
+            answers = [self._consumer.last_poll_timestamp(at) or 0 for at in self._consumer.assignment()]
+            if not answers or time.time() - max(answers) / 1000 < 2 * POLL_MS / 1000:
+                self.polled_at = time.monotonic()
+        elif self._positioned:
             # By time, so that a click comes after its list. Each partition keeps its own order.
             self._fetched = list(heapq.merge(*fetched.values(), key=attrgetter("timestamp")))
 

@@ -27,6 +27,7 @@ from tests.support.broker import Broker, until
 from tests.support.workers import WorkerProcess
 
 NAMESPACE = "faults"
+MOST_UNANSWERED = 1000
 FAULTS = {
     "kill": "kill -9 of a worker, then a join",
     "terminate": "SIGTERM of a worker, then a join",
@@ -162,14 +163,18 @@ class Run(ExitStack):
             for partition, probe in enumerate(lists):
                 self.producers.send([probe], partition=partition)
         wanted = [orjson.loads(probe.value)["request_id"] for probe in lists]
-        until(lambda: all(request in self.verifier.feeds for request in wanted), 120)
+        try:
+            until(lambda: all(request in self.verifier.feeds for request in wanted), 120)
+        except AssertionError as error:
+            states = [(w.get("/livez"), w.get("/readyz"), w.get("/metrics")) for w in self.workers]
+            raise AssertionError(f"lag {self.broker.lag('candidates', 'events')}: {states}") from error
 
     def _send_load(self):
-        started = time.monotonic()
-        while not self._load_over.wait(0.02):
-            with self._drawing:
-                due = int((time.monotonic() - started) * self._rate) - self.traffic.drawn
-                self.producers.send(self.traffic.take(min(due, 500)))
+        """Holds back while many lists are unanswered, so that a slow machine is not buried for good."""
+        while not self._load_over.wait(0.05):
+            if len(self.traffic.lists) - len(self.verifier.feeds) < MOST_UNANSWERED:
+                with self._drawing:
+                    self.producers.send(self.traffic.take(self._rate // 20))
 
     def _collect(self):
         with self.broker.reader(*OUTPUTS) as reader:
@@ -182,7 +187,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=1_000_000)
     parser.add_argument("--faults", type=int, default=60)
-    parser.add_argument("--rate", type=int, default=1500, help="records a second")
+    parser.add_argument("--rate", type=int, default=3000, help="the most records a second")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     logs = Path(tempfile.mkdtemp(prefix="feedloom-faults-"))

@@ -96,7 +96,9 @@ class Broker:
 class Reader:
     def __init__(self, broker, kinds):
         config = {"group.id": uuid.uuid4().hex, "enable.auto.commit": False, "fetch.wait.max.ms": 20}
-        self._consumer = Consumer(broker.config | config | {"fetch.queue.backoff.ms": 10})
+        self._consumer = Consumer(
+            broker.config | config | {"fetch.queue.backoff.ms": 10, "auto.offset.reset": "earliest"}
+        )
         self._partitions = [(broker.name(kind), n) for kind in kinds for n in range(broker.partitions(kind))]
         self._consumer.assign([TopicPartition(*at, 0) for at in self._partitions])
         self._next = dict.fromkeys(self._partitions, 0)

@@ -118,3 +118,12 @@ async def test_a_coordinator_that_is_still_loading_is_not_taken_for_a_group_with
     with pytest.raises(GroupLoadInProgressError):
         await group._coordinator.committed([TopicPartition(broker.name("candidates"), 0)])
     group._coordinator._send = send
+
+
+async def test_an_idle_member_shows_progress_and_one_that_no_longer_fetches_does_not(group):
+    reading, idle_since = asyncio.create_task(group.next_batch()), time.monotonic()
+    await eventually(lambda: group.polled_at > idle_since)
+
+    group._consumer.pause(*group._consumer.assignment())
+    await eventually(lambda: time.monotonic() - group.polled_at > 1)
+    reading.cancel()
