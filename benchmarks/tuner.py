@@ -6,29 +6,25 @@ import numpy as np
 
 from benchmarks import tuner_crowd as crowds
 from benchmarks.paired import print_table
+from schemas.settings import Settings
 
 
 def false_gains(runs: int) -> None:
-    rows = []
-    for daily, days in ((2_000, 30), (20_000, 15)):
-        states = [crowds.tune(crowds.nothing, daily, days, seed).state for seed in range(runs)]
-        gains = sum(any(report.verdict == "gain" for report in state.history) for state in states)
-        daily_tests = [
-            [report.trial.overall.get("retention") for report in state.history] for state in states
-        ]
-        naive = sum(any(day and day.lift > 1.645 * day.stderr for day in tests) for tests in daily_tests)
-        rows.append([f"{daily:,}", str(days), f"{gains} of {runs}", f"{naive} of {runs}"])
-    print_table(
-        "Simulated: the weights do nothing",
-        ["users a day", "days", "runs that ever report a gain", "with a 5% test each day"],
-        rows,
-    )
+    # A gain is judged on all tuned traffic together, so two arms do as well as 16, and far sooner.
+    settings = Settings.model_validate({"tuning": {"arms": 2}})
+    histories = [crowds.tune(crowds.nothing, 5_000, 25, seed, settings).state.history for seed in range(runs)]
+    gains = sum(any(report.verdict == "gain" for report in history) for history in histories)
+    days = [[report.trial.overall.get("retention") for report in history] for history in histories]
+    naive = sum(any(day and day.lift > 1.645 * day.stderr for day in run) for run in days)
+    rows = [["the tuner", f"{gains} of {runs}"], ["a 5% test of each day", f"{naive} of {runs}"]]
+    title = "Simulated: the weights do nothing; 5,000 users a day, 25 days"
+    print_table(title, ["judge", "runs that ever report a gain"], rows)
 
 
-def guardrail(runs: int) -> None:
-    rows = []
-    for effect in (crowds.bought, crowds.bought_past_a_bend, crowds.free):
-        results = [crowds.tune(effect, 200_000, 21, seed) for seed in range(runs)]
+def guardrail(seeds: int) -> None:
+    rows, half = [], (seeds + 1) // 2
+    for effect, runs in ((crowds.bought, seeds), (crowds.bought_past_a_bend, half), (crowds.free, half)):
+        results = [crowds.tune(effect, 200_000, 16, seed) for seed in range(runs)]
         deployed, overall = np.array([r.deployed for r in results]), np.array([r.overall for r in results])
         worst = deployed[:, :, 1:].min(axis=(1, 2))
         rows.append(
@@ -44,7 +40,7 @@ def guardrail(runs: int) -> None:
         )
     head = ["retention is", "runs past the guardrail", "worst deployed", "final retention", "final clicks"]
     print_table(
-        "Simulated: 200,000 users a day, 20 generations",
+        "Simulated: 200,000 users a day, 15 generations",
         [*head, "clicks with exploring", "their worst day", "gain reported"],
         rows,
     )

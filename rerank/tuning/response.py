@@ -23,10 +23,12 @@ class Response:
         self._swing = _SWING[metric]
         moves, rows = [np.empty((0, len(NAMES) + 1))], []
         for report in days:
-            for arm in report.trial.arms:
+            trial, values = report.trial, []
+            for arm in trial.arms:
                 if arm.weights and (own := arm.lifts.get(metric)):
-                    moves.append(space.moves(np.array([astuple(arm.weights)]), report.strengths))
-                    rows.append((report.trial.day, own.lift, own.stderr, report.trial.overall[metric].stderr))
+                    values.append(astuple(arm.weights))
+                    rows.append((trial.day, own.lift, own.stderr, trial.overall[metric].stderr))
+            moves.append(space.moves(np.array(values).reshape(-1, len(NAMES)), report.strengths))
         self._moves = np.vstack(moves)
         day, lifts, own_error, shared_error = np.array(rows).reshape(-1, 4).T
         noise = np.outer(shared_error, shared_error) * np.where(day[:, None] == day, 1, persistence)
