@@ -37,16 +37,19 @@ ABLATIONS = {
 }
 RESAMPLES = 200
 
+Span = tuple[int, int]
 
-def our_chances(examples: Examples, parts: Architecture, cut: int, seed: int, folder: Path) -> Floats:
-    """For the examples from time `cut` on, by a model that knows nothing of that time."""
-    known = int(examples.times.searchsorted(cut))
+
+def our_chances(examples: Examples, parts: Architecture, span: Span, seed: int, folder: Path) -> Floats:
+    """For the examples that follow `span`, by a model that knows only that span."""
+    first, known = examples.times.searchsorted(span).tolist()
+    rows = slice(first, known)
     past = examples._replace(
-        seen=examples.seen_at(slice(known)),
-        times=examples.times[:known],
-        shown=examples.shown[:known],
-        foreign=examples.foreign[:known],
-        outcomes=np.where(examples.outcomes < cut, examples.outcomes, NEVER)[:known],
+        seen=examples.seen_at(rows),
+        times=examples.times[rows],
+        shown=examples.shown[rows],
+        foreign=examples.foreign[rows],
+        outcomes=np.where(examples.outcomes < span[1], examples.outcomes, NEVER)[rows],
     )
     models.save(train(past, parts, seed).model, folder / "model.npz")
     model = models.load(folder / "model.npz")
@@ -100,12 +103,17 @@ def compare(folder: Path, cut: int, seed: int, ablations: bool) -> None:
     print(f"| model | click {columns} | interaction {columns} |\n|{' --- |' * 9}")
     report("LightGBM", peer, peer, later)
     for name, parts in (HEADS | ABLATIONS if ablations else HEADS).items():
-        report(name, our_chances(examples, parts, cut, seed, folder), peer, later)
+        report(name, our_chances(examples, parts, (0, cut), seed, folder), peer, later)
     if ablations:
-        first_days = past[past.time_ms < past.time_ms.min() + 2 * DAY]
-        for name, events in (("the first two days", first_days), ("all training days", past)):
-            chances = our_chances(examples_with(embedded(events, folder)), Architecture(), cut, seed, folder)
-            report(f"default, with EGES from {name}", chances, peer, later)
+        # Vectors made from the clicks that the model is fitted to give those clicks away.
+        middle = LAST_DAY - 3 * DAY
+        for name, start, events in (
+            ("default, from 27 April", middle, None),
+            ("the same, with EGES from before", middle, past[past.time_ms < middle]),
+            ("default, with EGES from its own training days", 0, past),
+        ):
+            given = examples if events is None else examples_with(embedded(events, folder))
+            report(name, our_chances(given, Architecture(), (start, cut), seed, folder), peer, later)
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ def train(
     try:
         from rerank.learning.ranking import training
     except ModuleNotFoundError as error:
-        raise UserError(f"training needs {error.name}: pip install 'feedloom[train]'") from None
+        raise UserError(f"training needs {error.name}: pip install '.[train]'") from None
     from rerank.learning.ranking.examples import NothingToLearn
     from rerank.learning.ranking.network import Architecture
     from streams import models

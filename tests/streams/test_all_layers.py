@@ -22,9 +22,10 @@ def test_a_recording_becomes_a_worker_that_recalls_predicts_and_swaps(servers, n
     pytest.importorskip("faiss")
     earlier = write(tmp_path / "earlier.jsonl", catalog() + traffic(60, seed=2)[0])
     recent = write(tmp_path / "recent.jsonl", catalog() + traffic(150)[0])
-    items, model = tmp_path / "items.jsonl", tmp_path / "model.npz"
-    feedloom("embed", earlier, "--out", items, "--walks", 50, "--threads", 1)
-    feedloom("train", recent, "--vectors", items, "--out", model)
+    vectors, items, model = (tmp_path / name for name in ("vectors.jsonl", "items.jsonl", "model.npz"))
+    feedloom("embed", earlier, "--out", vectors, "--walks", 50, "--threads", 1)
+    feedloom("train", recent, "--vectors", vectors, "--out", model)
+    feedloom("embed", earlier, recent, "--out", items, "--walks", 50, "--threads", 1)
     feedloom("publish", items, "--brokers", servers.brokers, "--set", f"namespace={namespace}")
 
     broker = Broker(servers.brokers, namespace)
@@ -53,7 +54,7 @@ def test_a_recording_becomes_a_worker_that_recalls_predicts_and_swaps(servers, n
 
     with WorkerProcess(tmp_path, servers.brokers, servers.redis, namespace, settings) as worker:
         first = visit(worker.ready(), "ann", topic=1)
-        feedloom("train", recent, "--vectors", items, "--out", model, "--seed", 1)
+        feedloom("train", recent, "--vectors", vectors, "--out", model, "--seed", 1)
         swapped = models.load(model).id
         until(lambda: worker.metric("feedloom_model_info", id=swapped))
         second = visit(worker, "bob", topic=1)
