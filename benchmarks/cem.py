@@ -108,7 +108,10 @@ def row(name: str, users: int, seeds: range) -> str:
     better = min(usual, key=_regret)
     hindsight = min((result for peer in peers for result in peer.values()), key=_regret)
     resamples = np.random.default_rng(0).integers(len(seeds), size=(2000, len(seeds)))
-    low, high = np.percentile(ours[resamples, 0].mean(1) / better[resamples, 0].mean(1), [2.5, 97.5])
+    floor = 1e-12  # On a plateau a resample may have no regret at all.
+    low, high = np.percentile(
+        ours[resamples, 0].mean(1) / (better[resamples, 0].mean(1) + floor), [2.5, 97.5]
+    )
     cells = [
         name + " (held out)" * shape.held_out,
         *(f"{_regret(result):.3f}" for result in (ours, *usual)),
