@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.paired import print_table
 from rerank.diversity.slate import METHODS, blend_of, diversify
 from rerank.items import Items, describe
-from rerank.rules.book import compile_rules
+from rerank.rules.book import Rulebook
 from schemas.messages import Item
 from schemas.settings.ranking import Diversity
 from schemas.settings.rules import Rules
@@ -50,7 +50,7 @@ def catalog(random, embedded):
 
 def timer(candidates, embedded, rules):
     """A function that ranks some lists with the default settings and returns the seconds for each."""
-    random, settings, book = np.random.default_rng(0), Diversity(), compile_rules(rules)
+    random, settings, book = np.random.default_rng(0), Diversity(), Rulebook(rules)
     items, history, repeats = catalog(random, embedded), settings.window, np.zeros(candidates, np.int64)
     slates = [
         Items(random.choice(items.rows, history + candidates, False), items.words) for _ in range(LISTS)

@@ -16,7 +16,7 @@ def event_time(ts: int | None, record_timestamp: int) -> int:
     """A message's own time, unless it has none or claims to be over an hour newer than its record."""
     if ts is None or 0 < record_timestamp < ts - _CLOCK_SKEW:
         return min(max(record_timestamp, 0), _YEAR_9999)
-    return min(ts, _YEAR_9999)
+    return min(max(ts, 0), _YEAR_9999)
 
 
 class Calendar:

@@ -12,6 +12,7 @@ from rerank.scoring import ALREADY_SEEN, DUPLICATE, IS_WITHDRAWN, USER_HID, stan
 from schemas.explanations import Explanation, LeftOut, Nearest, Placed
 
 _BLOCK = 64  # Places for each matrix of similarities: each call walks the whole slate.
+_RERUN_LIMIT = 1_000_000  # Places times candidates: past it, a run for each rule would stall the worker.
 _REASONS = {DUPLICATE: "duplicate", USER_HID: "hidden", IS_WITHDRAWN: "withdrawn"}
 
 
@@ -24,7 +25,7 @@ def explain(ranked: Ranked, catalog: Catalog, now: int) -> Explanation:
     if not ranked.profile.passthrough:
         _add_scores(placed, ranked, now)
         _add_nearest(placed, ranked, catalog)
-        without = _picks_without_each_rule(ranked)
+        without = _picks_without_each_rule(ranked) if len(picks) * len(ids) <= _RERUN_LIMIT else {}
         _add_placement(placed, ranked, without)
         held_back = {i: name for name, others in without.items() for i in others}
     blocks = ranked.profile.rules.blocks(ranked.slate, ranked.history)

@@ -15,6 +15,7 @@ from rerank.jit import kernel
 _SEED = np.uint64(0xCBF29CE484222325)
 _PRIME = np.uint64(0x100000001B3)
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _LIST, _LIST_END, _MAP, _MAP_END, _NULL = b'"\\,:[]{}n'
+_POINT, _ZERO = b".0"
 
 _encode = msgspec.json.Encoder().encode
 
@@ -77,7 +78,7 @@ def _hash_value(text: bytes, at: int) -> tuple[np.uint64, int]:
             hashed = (hashed ^ np.uint64(text[at])) * _PRIME
             at += 1
         return (mix(hashed) if at > begin + 1 else np.uint64(0)), at + 1
-    depth, quoted, escaped = 0, False, False
+    depth, quoted, escaped, whole = 0, False, False, hashed
     while at < len(text):
         byte = text[at]
         if quoted:
@@ -87,8 +88,11 @@ def _hash_value(text: bytes, at: int) -> tuple[np.uint64, int]:
         else:
             quoted = byte == _QUOTE
             depth += (byte == _LIST) + (byte == _MAP) - (byte == _LIST_END) - (byte == _MAP_END)
+        whole = hashed if byte == _POINT else whole
         hashed = (hashed ^ np.uint64(byte)) * _PRIME
         at += 1
+    if at - begin > 2 and text[at - 2] == _POINT and text[at - 1] == _ZERO:
+        hashed = whole  # JSON writers disagree on whether 3.0 is written as 3.
     return (np.uint64(0) if text[begin] == _NULL else mix(hashed)), at
 
 

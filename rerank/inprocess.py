@@ -1,5 +1,6 @@
 """The engine with its users in memory: messages in, feeds out, and no server."""
 
+import json
 import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
@@ -64,7 +65,7 @@ class Engine:
     def rank(self, request: Message) -> dict[str, Any]:
         """The feed for a candidate list. One without `ts` takes the time of the message before it."""
         result = self._process_strictly("candidates", request)
-        feed: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(result.feed))
+        feed: dict[str, Any] = json.loads(msgspec.json.encode(result.feed))
         return feed
 
     def observe(self, event: Message) -> None:

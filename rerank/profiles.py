@@ -4,7 +4,7 @@ import json
 import zlib
 
 from rerank.diversity.slate import METHODS, blend_of
-from rerank.rules.book import compile_rules
+from rerank.rules.book import Rulebook
 from rerank.share import ShareController
 from schemas.generations import Weights
 from schemas.settings import DEFAULT_PROFILE, PASSTHROUGH_PROFILE, Ranking, Settings
@@ -22,7 +22,7 @@ class Profile:
         self.blend = blend_of(**diversity.similarity.model_dump())
         self.weights = Weights(theta=diversity.theta, **ranking.retention.model_dump())
         self.recall = ranking.recall if ranking.recall.enabled and not self.passthrough else None
-        self.rules = compile_rules(ranking.rules)
+        self.rules = Rulebook(ranking.rules)
         target = None if self.passthrough else ranking.value_share.target
         self.share = None if target is None else ShareController(target, ranking.value_share)
         self.span = max(diversity.window, self.rules.span)

@@ -127,7 +127,7 @@ def _predict(
         ranked.given[eligible],
         rates[eligible] if len(rates) else predicted[1, eligible],
     )
-    return np.nan_to_num(predicted[0]), predicted[1]
+    return np.nan_to_num(predicted[0]), predicted[1] if world.model.knows_interactions else rates
 
 
 def _add_retention(ranked: Ranked, user: User, rates: Floats, table: KindTable) -> Floats:

@@ -17,6 +17,7 @@ from schemas.decoding import BadRecord, decode_event, decode_fields, decode_item
 from schemas.messages import EVENT_TYPES, INTERACTIONS, Item, Record
 from schemas.settings.ranking import Events
 from streams.recordings import BadLines, Entry
+from streams.recordings.fields import glance
 
 # The standard encoder keeps what others refuse or round: integers of any size, and NaN.
 _encode_fields = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -65,8 +66,12 @@ class Corpus:
             message = self._message(item_id)
             if message and has_vector:
                 embedding = orjson.dumps(vector, option=orjson.OPT_SERIALIZE_NUMPY)
-                yield b'%b,"embedding":%b}\n' % (message[:-1], embedding)
-            elif message:
+                message = b'%b,"embedding":%b}' % (message[:-1], embedding)
+            if (
+                message and glance(message).kind() != "items"
+            ):  # An uploader's `user_id` makes it look an event.
+                message = orjson.dumps({"topic": "items", "key": item_id, "payload": message.decode()})
+            if message:
                 yield message + b"\n"
 
     def summary(self, vectors: NDArray[np.float32], walks: NDArray[np.int32]) -> str:
@@ -113,7 +118,7 @@ class Corpus:
     def _add_candidates(self, record: Record) -> None:
         for candidate in decode_request(record.value, scores_required=False).candidates or ():
             bare = msgspec.structs.replace(
-                candidate, embedding=None, score=None, interaction=None, source=None
+                candidate, embedding=None, score=None, interaction=None, source=None, withdrawn=None
             )
             fields = {
                 name: value for name, value in msgspec.structs.asdict(bare).items() if value is not None

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from rerank.evaluation.logs import Offered, Served
 from rerank.inprocess import Engine, Result
 from rerank.items import NO_ITEMS, Items
+from rerank.profiles import compile_profiles
 from rerank.rules.book import compile_selectors
 from schemas.messages import Event, Feed, Request
-from schemas.settings import DEFAULT_PROFILE, PASSTHROUGH_PROFILE, Ranking
+from schemas.settings import DEFAULT_PROFILE, Ranking
 
 AnyRanking = TypeVar("AnyRanking", bound=Ranking)
 
@@ -30,6 +31,8 @@ class Bench:
         self._value = compile_selectors(named[0]) if named else None
         self.offered = Offered()
         self.score_order = Trial(self._twin(), self.new_log())
+        plain = self.score_order.engine.world
+        plain.profiles = compile_profiles(plain.settings, passthrough=True)
         self.trials = [Trial(engine, self.new_log()) for engine in engines]
 
     def new_log(self) -> Served:
@@ -44,7 +47,7 @@ class Bench:
         """The feeds of score order and then of each trial; none for a retry, which is measured once."""
         request = replace(request, explain=None)
         by_score = sorted(request.candidates or [], key=lambda candidate: -(candidate.score or 0))
-        plain = replace(request, candidates=by_score, profile=PASSTHROUGH_PROFILE)
+        plain = replace(request, candidates=by_score)
         results = [self.score_order.engine.handle(plain, timestamp)]
         if results[0].ranked is None:
             return []

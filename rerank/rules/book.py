@@ -107,10 +107,6 @@ class Rulebook:
         return [name for bit, name in enumerate(self.placement_names) if mask >> bit & 1]
 
 
-def compile_rules(rules: Rules) -> Rulebook:
-    return Rulebook(rules)
-
-
 def compile_selectors(*selectors: Selector) -> Selectors:
     clauses, values = [], list[int]()
     for index, selector in enumerate(selectors):

@@ -48,5 +48,5 @@ class Recall(Section):
     @model_validator(mode="after")
     def _library_is_there(self) -> "Recall":
         if self.enabled and self.neighbours and not find_spec("faiss"):
-            raise ValueError("neighbours need Faiss: pip install 'feedloom[recall]', or set neighbours to 0")
+            raise ValueError("neighbours need Faiss: pip install '.[recall]', or set neighbours to 0")
         return self

@@ -11,7 +11,8 @@ MAX_LEVELS = 4
 
 
 def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else (given,)
+    values = given if isinstance(given, list | tuple) else (given,)
+    return [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
 
 
 Value = TypeVar("Value")

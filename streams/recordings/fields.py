@@ -64,7 +64,7 @@ class Fields(Struct, gc=False):
         """None for an unusable `ts` too. Decoding the message reports it."""
         if type(self.ts) in (int, float, str):
             try:
-                return to_millis(self.ts, "ts")
+                return to_millis(self.ts, "ts") or None
             except BadRecord:
                 pass
         return None

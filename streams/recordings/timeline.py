@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 
 from rerank.days import event_time
+from schemas.messages import Record
 from streams.recordings.entries import Entry
 from streams.recordings.sorting import Row, Sorter
 
@@ -29,6 +30,8 @@ class Timeline:
         self._earliest = self._first_item = _NEVER
         self._last_traffic = _UNTIMED
         self._position = 0
+        self._newest: dict[tuple[int, bytes], tuple[int, int]] = {}
+        self._forgotten: set[bytes | None] = set()
 
     def start_file(self) -> None:
         self._previous = _UNTIMED
@@ -40,7 +43,9 @@ class Timeline:
             moment = self._previous = event_time(own_time, stamp)
             if own_time is None:
                 sorter = self._stamped.get(kind, sorter)
-        elif own_time is None and kind == "items" and record.value is not None:
+                if kind == "items":
+                    moment = stamp = self._in_offset_order(record)
+        elif own_time is None and kind == "items" and self._is_opening(record):
             moment = stamp = _UNTIMED_ITEM
         else:
             moment = self._previous = self._previous if own_time is None else own_time
@@ -54,6 +59,21 @@ class Timeline:
             self._last_traffic = stamp
         self._position += 1
         sorter.add((moment, stamp, self._position, entry))
+
+    def _in_offset_order(self, record: Record) -> int:
+        """Producers' clocks differ, and an item's later offset must win here as it does in a worker."""
+        place = record.partition, record.key or b""
+        offset, stamp = self._newest.get(place, (-1, 0))
+        if record.offset <= offset or not record.key:
+            return record.timestamp
+        self._newest[place] = record.offset, max(stamp, record.timestamp)
+        return self._newest[place][1]
+
+    def _is_opening(self, record: Record) -> bool:
+        """An untimed item goes first, unless it is a tombstone or follows its own."""
+        if record.value is None:
+            self._forgotten.add(record.key)
+        return record.key not in self._forgotten
 
     def __len__(self) -> int:
         return self._position

@@ -196,3 +196,10 @@ def test_ranking_alone_loads_no_server_client_or_training_library():
     heavy = "{'faust', 'aiokafka', 'redis', 'jax', 'faiss', 'streams'}"
     script = f"import sys, rerank; rerank.Engine(); sys.exit(bool({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(("rule", "given"), [(3, 3.0), (3.0, 3), ("3", 3.0), (3.5, 3.5)])
+def test_a_whole_number_is_one_label_however_it_is_written(rule, given):
+    engine = Engine({"rules": {"block": {"no": {"attributes": {"rooms": rule}}}}})
+    listed = scored("ab", attributes=lambda name: {"rooms": given if name == "a" else 3.05})
+    assert ids(engine.rank(request(listed))) == ["b"]

@@ -116,7 +116,8 @@ class _Collector:
         catalog, inline = self._current_catalog(), None
         upstream = np.full((len(items), 2), np.nan)
         if isinstance(message, Request) and message.candidates:
-            backwards = message.candidates[::-1]  # Of two entries for one item, the first counts.
+            # Of two entries for one item, the first with the highest score counts, as in the engine.
+            backwards = sorted(message.candidates, key=lambda one: -(one.score or 0))[::-1]
             listed = dict(zip(keys([one.item_id for one in backwards]).tolist(), backwards, strict=True))
             given = [listed.get(item) or Candidate("") for item in items.tolist()]
             upstream = np.array([(one.score, one.interaction) for one in given], np.float64)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.items import Items
-from rerank.learning.ranking.encoding import Encoder
+from rerank.learning.ranking.encoding import INTERACTED, Encoder
 from rerank.learning.ranking.features import Layout, Observation, observe
 from rerank.learning.ranking.network import Architecture, Weights, logits
 
@@ -54,6 +54,11 @@ class RankingModel:
         """[B, C, 2] calibrated probabilities."""
         raw = logits(np, self.architecture, self.weights, self.encoder.encode(seen))
         return probability(raw * self.calibration[0] + self.calibration[1])
+
+    @property
+    def knows_interactions(self) -> bool:
+        """Trained on none, it would predict only noise."""
+        return bool(self.encoder.totals[INTERACTED])
 
     @cached_property
     def id(self) -> str:

@@ -185,4 +185,4 @@ Recall(enabled=True)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "served\n"
-    assert "pip install 'feedloom[recall]'" in done.stderr
+    assert "pip install '.[recall]'" in done.stderr

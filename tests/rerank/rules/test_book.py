@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from rerank.items import describe
-from rerank.rules.book import compile_rules, compile_selectors
+from rerank.rules.book import Rulebook, compile_selectors
 from rerank.rules.selectors import matches
 from schemas.messages import Item
 from schemas.settings import Settings
@@ -56,7 +56,7 @@ def test_attributes_match_by_name_and_value():
 
 def test_a_block_makes_candidates_ineligible_whatever_their_tier():
     slate = describe([Item(str(i), author=author) for i, author in enumerate("aaabca")])
-    book = compile_rules(Rules(block={"x": {"authors": "a"}, "y": {"items": [1, 4]}}))
+    book = Rulebook(Rules(block={"x": {"authors": "a"}, "y": {"items": [1, 4]}}))
     tiers = np.array([0, 1, 0, 0, -1], np.int8)
     assert book.block(slate, tiers) == 3
     assert tiers.tolist() == [-1, -1, 0, -1, -1]
@@ -72,7 +72,7 @@ def test_boosts_decay_and_the_repeat_discount_add_up_as_explained():
         decay={"news": {"types": "news", "half_life_hours": 2, "by": 2}},
         repeat_discount=0.1,
     )
-    book, scores, repeats = compile_rules(rules), np.ones(6), np.array([3, 0, 0, 0, 0, 1])
+    book, scores, repeats = Rulebook(rules), np.ones(6), np.array([3, 0, 0, 0, 0, 1])
 
     book.adjust(slate, scores, repeats, NOW)
 
@@ -86,7 +86,7 @@ def test_boosts_decay_and_the_repeat_discount_add_up_as_explained():
 def pool(items, k=1, tiers=None, pin=None, **buckets):
     """The candidates that stay, when scores fall from first to last."""
     tiers = np.zeros(len(items), np.int8) if tiers is None else np.array(tiers, np.int8)
-    book, before = compile_rules(Rules(buckets=buckets, pin=pin or {})), sum(tiers >= 0)
+    book, before = Rulebook(Rules(buckets=buckets, pin=pin or {})), sum(tiers >= 0)
     thinned = book.thin(describe(items), -np.arange(len(items), dtype=float), tiers, k)
     assert thinned == before - sum(tiers >= 0)
     return np.flatnonzero(tiers >= 0).tolist()
@@ -151,7 +151,7 @@ def test_a_profile_can_turn_off_one_rule_and_inherit_the_rest():
     limit = {"per": "author", "at_most": 1, "within": 4}
     quiet = {"rules": {"limit": {"a": {"enabled": False}}}}
     settings = Settings(rules={"limit": {"a": limit, "b": limit}}, profiles={"quiet": quiet})
-    assert compile_rules(settings.profiles["quiet"].rules).placement_names == ("limit.b",)
+    assert Rulebook(settings.profiles["quiet"].rules).placement_names == ("limit.b",)
 
 
 @pytest.mark.parametrize(

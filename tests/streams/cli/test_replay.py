@@ -35,3 +35,12 @@ def test_bad_lines_are_named_and_the_rest_is_served():
     ):
         assert expected in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_catalog_changes_and_times_of_zero_are_ordered_as_a_worker_would():
+    gone, listed = {"item_id": "a", "withdrawn": True}, request(scored("abc"))
+    changes = kcat("items", "a", {"item_id": "a"}, T - 1, offset=1), kcat("items", "a", gone, T - 2, offset=2)
+    console = 'b\t{"item_id":"b"}\nb\tnull\nb\t{"item_id":"b","withdrawn":true}\n'
+    hide = kcat("events", "u", event("hide", "c", ts=0), T + 5000)
+    feeds, _ = replay("-", stdin=console + lines(*changes, kcat("candidates", "u", listed), hide))
+    assert [ids(feed) for feed in feeds] == [["c"]]

@@ -46,7 +46,7 @@ def test_without_jax_the_error_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
     monkeypatch.delitem(sys.modules, "rerank.learning.ranking.training", raising=False)
     monkeypatch.delattr(rerank.learning.ranking, "training", raising=False)
-    with pytest.raises(UserError, match=r"needs jax: pip install 'feedloom\[train\]'"):
+    with pytest.raises(UserError, match=r"needs jax: pip install '.\[train\]'"):
         train(["-"], tmp_path / "model")
 
 

@@ -132,6 +132,8 @@ def test_training_sees_exactly_what_the_engine_shows_the_model():
     examples, served = examples_of(messages, vectors=True), []
 
     class Spy:
+        knows_interactions = True
+
         def predict(self, slate, history, clicked, user_id, now, context, scores, interactions):
             candidates, upstream = (
                 Items(slate.rows[history:], slate.words),
