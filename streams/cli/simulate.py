@@ -50,14 +50,19 @@ def simulate(
     items = population.items()
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # It narrates retries; failures reach us.
     with ExitStack() as stack:
-        tap = Recorder(stack.enter_context(Writer(out)), settings) if out else None
+
+        def open_tap() -> Recorder | None:
+            return Recorder(stack.enter_context(Writer(out)), settings) if out else None
+
         ranker: InProcess | Remote
         if brokers:
             ranker = stack.enter_context(
-                through_kafka(settings, items, population.start, tuned=tune, tap=tap)
+                through_kafka(settings, items, population.start, tuned=tune, open_tap=open_tap)
             )
+            tap = ranker.tap
         else:
             model = load(settings.model.path) if settings.model.path else None
+            tap = open_tap()
             ranker = InProcess(settings, items, tuned=tune, tap=tap, model=model)
         if tap:
             for item in items:

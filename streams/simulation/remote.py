@@ -44,15 +44,19 @@ def through_kafka(
     start: int,
     *,
     tuned: bool,
-    tap: Tap | None = None,
+    open_tap: Callable[[], Tap | None] = lambda: None,
     check: Callable[[], None] = lambda: None,
 ) -> Iterator["Remote"]:
-    """Publishes the catalog, and yields once workers serve from it. `check` may raise to end any wait."""
+    """Publishes the catalog, and yields once workers serve from it. `check` may raise to end any wait.
+
+    `open_tap` is called once the namespace is accepted, so that a refusal overwrites no recording.
+    """
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         stack = AsyncExitStack()
         try:
-            remote = Remote(settings, runner, start, tuned, tap, check)
+            remote = Remote(settings, runner, start, tuned, check)
             runner.run(remote.connect(stack))
+            remote.tap = open_tap()
             runner.run(remote.publish_catalog(items))
             yield remote
         except KafkaError as error:
@@ -70,21 +74,21 @@ class Remote:
         runner: asyncio.Runner,
         start: int,
         tuned: bool,
-        tap: Tap | None,
         check: Callable[[], None],
     ) -> None:
         self.rewards = NewestRewards()
         self.params: list[Params] = []
-        self._settings, self._runner, self._tap, self._check = settings, runner, tap, check
+        self.tap: Tap | None = None
+        self._settings, self._runner, self._check = settings, runner, check
         self._calendar, self._time, self._tuned = Calendar(settings.days), start, tuned
         self._kinds = {settings.topic(kind): kind for kind in _ANSWERS}
         self._feeds: dict[str, Feed] = {}
 
     def serve(self, requests: Sequence[Request]) -> list[Feed]:
         feeds = self._runner.run(self._serve(requests))
-        if self._tap:
+        if self.tap:
             for feed in feeds:
-                self._tap("feeds", feed, self._time)
+                self.tap("feeds", feed, self._time)
         return feeds
 
     def observe(self, events: Sequence[Event]) -> None:
@@ -140,9 +144,9 @@ class Remote:
         if self._calendar.day(time) > self._calendar.day(self._time):
             await self._await_generation(self._calendar.day(time))
         self._time = time
-        if self._tap:
+        if self.tap:
             for message in messages:
-                self._tap(kind, message, message.ts or time)
+                self.tap(kind, message, message.ts or time)
         await self._deliver(kind, messages)
 
     async def _deliver(
@@ -220,8 +224,8 @@ class Remote:
             self.rewards.add(message)
         else:
             self.params.append(message)
-        if self._tap:
-            self._tap(kind, message, self._time)
+        if self.tap:
+            self.tap(kind, message, self._time)
 
     async def _partitions(self, *kinds: str) -> list[TopicPartition]:
         topics = map(self._settings.topic, kinds)

@@ -49,13 +49,17 @@ def test_what_cannot_work_is_refused(options, complaint):
         feedloom("simulate", "--users", 10, *options)
 
 
-def test_a_namespace_that_holds_traffic_is_left_alone(servers, namespace):
+def test_a_namespace_that_holds_traffic_is_left_alone(servers, namespace, tmp_path):
     broker = Broker(servers.brokers, namespace)
     broker.create("events")
     broker.send("events", [b"{}"])
+    earlier = tmp_path / "run.jsonl"
+    earlier.write_text("an earlier run")
+    options = ("--brokers", servers.brokers, "--set", f"namespace={namespace}", "--out", earlier)
     with pytest.raises(UserError, match="namespace of its own"):
-        feedloom("simulate", "--users", 10, "--brokers", servers.brokers, "--set", f"namespace={namespace}")
+        feedloom("simulate", "--users", 10, *options)
     assert not broker.read("items")
+    assert earlier.read_text() == "an earlier run"
 
 
 def test_a_missing_worker_is_named(servers, namespace, monkeypatch):
