@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rerank.tuning.cem_search import climb, draw_arms, search_covariance
-from rerank.tuning.cem_surrogate import Array, Evidence, Surrogate, redraw_traits, typical_traits
+from rerank.tuning.cem_surrogate import ROUNDING, Array, Evidence, Surrogate, redraw_traits, typical_traits
 
 STATE_VERSION = 1
 MAX_POPULATION = 256
@@ -81,8 +81,10 @@ class CEM:
         Only differences within one call count, so whatever all its arms share (a weekend) does no harm.
         Calls are taken to come in time order. A refused call changes nothing.
         """
-        if not 1 <= len(arms) <= REMEMBERED_ARMS:
-            raise ValueError(f"arms must hold 1 to {REMEMBERED_ARMS} arms, not {len(arms)}")
+        if not 2 <= len(arms) <= REMEMBERED_ARMS:
+            raise ValueError(
+                f"arms must hold 2 to {REMEMBERED_ARMS} arms that ran side by side, not {len(arms)}"
+            )
         told = Evidence(
             np.array([self._to_unit(f"arms[{index}]", arm) for index, arm in enumerate(arms)]),
             _per_arm("rewards", rewards, len(arms)),
@@ -91,7 +93,7 @@ class CEM:
         )
         if (told.stderr < 0).any():
             raise ValueError(f"stderr[{told.stderr.argmin()}] is negative")
-        if len(arms) > 1 and self._free.any():
+        if self._free.any():
             self._learn(told)
         self._tells += 1
 
@@ -101,7 +103,9 @@ class CEM:
         evidence = Evidence(*(np.concatenate(pair)[-REMEMBERED_ARMS:] for pair in columns))
         traits = redraw_traits(evidence, self._origin, self._traits, random)
         surrogate = Surrogate(evidence, self._origin, traits)
-        self._mean = climb(surrogate, self._mean, self.spread, random)
+        # An exact tie favours no move, and a climb on level ground would wander.
+        if told.stderr.any() or not np.allclose(told.rewards, told.rewards[0], rtol=ROUNDING, atol=0):
+            self._mean = climb(surrogate, self._mean, self.spread, random)
         self._covariance = search_covariance(surrogate, self._mean, self.spread, random)
         self._evidence, self._traits = evidence, traits
 

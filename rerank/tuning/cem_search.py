@@ -26,7 +26,7 @@ def orthogonal_steps(random: np.random.Generator, count: int, dimensions: int) -
 
 def mirrored(centre: Array, steps: Array) -> Array:
     """Each step taken forwards and then backwards, stopping at the bounds."""
-    return np.clip(centre + np.stack([steps, -steps], axis=1), 0, 1).reshape(-1, len(centre))
+    return np.asarray(np.clip(centre + np.stack([steps, -steps], axis=1), 0, 1).reshape(-1, len(centre)))
 
 
 def climb(surrogate: Surrogate, mean: Array, spread: float, random: np.random.Generator) -> Array:

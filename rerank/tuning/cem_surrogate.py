@@ -14,6 +14,8 @@ Array = NDArray[np.float64]
 
 # Far above any difference between arms, so each tell has a free level of its own.
 OFFSET_VARIANCE = 100.0
+# Rewards that differ by less than this share are equal.
+ROUNDING = 1e-13
 
 # Mean and deviation of each trait's logarithm. One relevance per parameter follows them.
 _PRIORS = {
@@ -94,6 +96,7 @@ class _Likelihood:
         same_tell = evidence.tells[:, None] == evidence.tells
         self._averaging = same_tell / same_tell.sum(axis=1, keepdims=True)
         contrasts = evidence.rewards - self._averaging @ evidence.rewards
+        contrasts[np.abs(contrasts) <= ROUNDING * np.abs(evidence.rewards)] = 0
         # Medians, so that one arm with hardly any users does not set the scale.
         scale = np.hypot(np.median(np.abs(contrasts)), np.median(evidence.stderr))
         scale = max(scale, np.abs(contrasts).max() / 1e3) or 1.0

@@ -12,6 +12,7 @@ from schemas.settings import Settings
 
 LOOKS_A_DAY = 24
 _QUORUM_USERS, _QUORUM_SHARE = 3, 0.01
+_FOLLOWING_SHARE = 0.05
 
 
 class Agenda(NamedTuple):
@@ -39,7 +40,9 @@ class Clock:
         grace = int(self._tuning.grace * self._calendar.length) if state.today >= 0 else 0
         reached = self._calendar.day(max(time - grace, 0))
         open_days = {day: count for day, count in users.items() if state.settled < day <= reached}
-        quorum = max(_QUORUM_USERS, _QUORUM_SHARE * max(open_days.values(), default=0))
+        # Capped, or no ordinary day would ever follow one huge day.
+        share = min(_QUORUM_SHARE * max(open_days.values(), default=0), self._tuning.min_users)
+        quorum = max(_QUORUM_USERS, share)
         today = max([state.today, *(day for day, count in open_days.items() if count >= quorum)])
         closing = sorted(day for day in open_days if day < today) if today > state.today else []
         look = time >= state.next_look and today in open_days and self._calendar.day(time) == today
@@ -50,8 +53,8 @@ class Clock:
         state, learnt = self.state, False
         for day in agenda.closing:
             final = day < agenda.today - 1
-            # Without traffic on the next day, nobody could have returned.
-            followed = final and day + 1 in sums
+            # Without real traffic on the next day, nobody could have returned.
+            followed = final and day + 1 in sums and sums[day + 1].users >= _FOLLOWING_SHARE * sums[day].users
             if trial := _trial(day, sums[day], METRICS if followed else GUARDED):
                 enough = trial.users >= self._tuning.min_users
                 if final and enough:

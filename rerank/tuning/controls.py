@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from rerank.tuning.state import State, Withdrawal
+from rerank.tuning.state import MOVED_BACK, State, Withdrawal
 from schemas.generations import DEPLOYED, Arm, Generation, KindRates, Weights
 
 KEPT_GENERATIONS = 30
@@ -27,7 +27,7 @@ def publish(state: State, day: int) -> None:
     state.withdrawals = [withdrawal for withdrawal in state.withdrawals if withdrawal.generation >= oldest]
 
 
-def adopt(state: State, published: Iterable[Generation]) -> bool:
+def adopt(state: State, published: Iterable[Generation], *, proposing: bool = False) -> bool:
     """Take in what only `params` holds, as after Redis lost the state, so that no number is used twice."""
     known = {generation.generation: generation for generation in state.generations}
     for generation in published:
@@ -37,10 +37,16 @@ def adopt(state: State, published: Iterable[Generation]) -> bool:
     if generations == state.generations:
         return False
     state.generations, state.proposal = generations, None
-    # Only a pause or a rollback revises all tuned arms to the same weights, and it must outlast the loss.
-    weights = {arm.weights for arm in generations[-1].arms[DEPLOYED:]}
-    if generations[-1].revision and len(weights) == 1:
-        state.paused, state.deployed = True, weights.pop()
+    state.propose_only |= proposing
+    # A pause or a rollback revises all tuned arms to the same weights, and it must outlast the loss.
+    held = [
+        known.generation
+        for known in generations
+        if known.revision and len({arm.weights for arm in known.arms[DEPLOYED:]}) == 1
+    ]
+    state.overruled = sorted({*state.overruled, *held})
+    if generations[-1].generation in held:
+        state.paused, state.deployed = True, _served(generations[-1])
     return True
 
 
@@ -57,15 +63,20 @@ def withdraw(state: State, withdrawal: Withdrawal) -> None:
         return replace(known, arms=arms)
 
     _amend(state, withdrawal.generation, without)
-    state.withdrawals.append(withdrawal)
+    state.withdrawals.append(replace(withdrawal, weights=harmful))
     if state.deployed in doubted:
         state.deployed, state.proposal = None, None
-        state.reason = "moved back: the deployed weights were clearly harmful"
+        state.reason = f"{MOVED_BACK}: the deployed weights were clearly harmful"
 
 
 def pause(state: State) -> None:
-    """Stop exploring and learning at once, and keep the deployed weights."""
-    _hold(state, state.deployed, state.generations[-1].kinds if state.generations else [], "paused")
+    """Stop exploring and learning at once. Keep today's deployed weights, unless a retreat is planned."""
+    if not (running := _running(state)):
+        _hold(state, None, [], "paused")
+    elif state.reason.startswith(MOVED_BACK):
+        _hold(state, state.deployed, state.generations[-1].kinds, "paused")
+    else:
+        _hold(state, _served(running), running.kinds, "paused")
 
 
 def roll_back(state: State, number: int | None = None) -> None:
@@ -77,10 +88,16 @@ def roll_back(state: State, number: int | None = None) -> None:
         raise Refused(
             f"generation {number} is not kept" + (f"; choose {kept[0]} to {kept[-1]}" if kept else "")
         )
-    deployed = generation.arms[: DEPLOYED + 1][-1]  # One written by hand may have control alone.
-    if deployed.withdrawn:
+    reason = f"rolled back to generation {number}"
+    # The same command may come twice, when publishing failed.
+    if number in state.overruled and state.reason != reason:
+        raise Refused(f"a pause or a rollback has replaced what generation {number} deployed; choose another")
+    deployed = _deployed(generation)
+    harmful = {arm.weights for known in state.generations for arm in known.arms if arm.withdrawn}
+    harmful |= {withdrawal.weights for withdrawal in state.withdrawals}
+    if deployed.weights and deployed.weights in harmful:
         raise Refused(f"what generation {number} deployed was withdrawn as harmful")
-    _hold(state, deployed.weights, generation.kinds, f"rolled back to generation {number}")
+    _hold(state, deployed.weights, generation.kinds, reason)
 
 
 def resume(state: State) -> None:
@@ -96,13 +113,30 @@ def approve(state: State) -> None:
     publish(state, state.today + 1)
 
 
+def _deployed(generation: Generation) -> Arm:
+    return generation.arms[: DEPLOYED + 1][-1]  # One written by hand may have control alone.
+
+
+def _served(generation: Generation) -> Weights | None:
+    arm = _deployed(generation)
+    return None if arm.withdrawn else arm.weights
+
+
+def _running(state: State) -> Generation | None:
+    """Today's generation. A state that was lost knows no day, but its newest one was made for tomorrow."""
+    today = state.generations[-1].start_day - 1 if state.today < 0 and state.generations else state.today
+    return next((known for known in reversed(state.generations) if known.start_day <= today), None)
+
+
 def _hold(state: State, weights: Weights | None, kinds: list[KindRates], reason: str) -> None:
     def held(known: Generation) -> Generation:
         control, *tuned = known.arms
-        return replace(known, arms=[control, *(Arm(arm.share, weights) for arm in tuned)], kinds=kinds)
+        arms = [control, *(Arm(arm.share, weights) for arm in tuned)]
+        # Revised even if it was not exploring, since that is how `adopt` knows a pause.
+        return replace(known, arms=arms, kinds=kinds, revision=known.revision or 1)
 
-    started = [known.generation for known in state.generations if known.start_day <= state.today]
-    state.overruled = sorted({*state.overruled, *_amend(state, started[-1] if started else 0, held)})
+    running = _running(state)
+    state.overruled = sorted({*state.overruled, *_amend(state, running.generation if running else 0, held)})
     state.paused, state.deployed, state.proposal, state.reason = True, weights, None, reason
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rerank.tuning.response import Response
 from rerank.tuning.space import Space
-from rerank.tuning.state import State
+from rerank.tuning.state import MOVED_BACK, State
 from rerank.tuning.sums import GUARDED, METRICS, Floats
 from schemas.generations import Weights
 from schemas.settings.tuning import Tuning
@@ -64,7 +64,7 @@ class Guard:
 
         if deployed and not safe[0]:
             retreat = space.weights(candidates[best]) if safe.any() else None
-            return retreat, "moved back: the deployed weights are no longer clearly within the guardrail"
+            return retreat, f"{MOVED_BACK}: the deployed weights are no longer clearly within the guardrail"
         if "retention" not in self._responses:
             return deployed, "held: no returns have been counted yet"
         if safe[best] and assured[best] > 0 and best:

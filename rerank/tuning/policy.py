@@ -9,6 +9,7 @@ from msgspec.structs import asdict, astuple
 from rerank.tuning.cem import CEM
 from rerank.tuning.controls import publish, withdraw
 from rerank.tuning.guard import Guard
+from rerank.tuning.schedule import GENERATION_LIMIT
 from rerank.tuning.sequential import Pool, radius
 from rerank.tuning.space import Space, strengths
 from rerank.tuning.state import DayReport, Setup, State, Withdrawal
@@ -20,6 +21,7 @@ from schemas.settings import Settings
 HISTORY_DAYS = 90
 _HARMFUL_EFFECT = 0.1
 _PENALTY = 0.5
+_RECENT_DAYS, _DAYS_TO_JUDGE_TRAFFIC = 7, 3
 
 
 class Policy:
@@ -30,6 +32,7 @@ class Policy:
         self._space = Space.of(settings, state.profile)
         calendar = (settings.days.timezone, settings.days.length_seconds)
         setup = Setup(self._space, self._tuning.arms, self._tuning.control_share, calendar)
+        state.propose_by_setting = self._tuning.propose_only
         if state.setup != setup:
             self._begin(setup)
 
@@ -72,6 +75,9 @@ class Policy:
         state, tuning = self.state, self._tuning
         if state.paused:
             return
+        if state.next_number >= GENERATION_LIMIT:
+            state.reason = "held: the generation numbers are used up"
+            return
         kinds = state.tables.rates() if learnt or not state.generations else state.generations[-1].kinds
         guard, search = (
             Guard(state, self._space, tuning, strengths(kinds)),
@@ -80,7 +86,11 @@ class Policy:
         deployed, state.reason = state.deployed, "held: too little new evidence"
         if learnt:
             deployed, state.reason = guard.choose(deployed, Weights(**search.best), state.next_number)
-        explorers = guard.tame([Weights(**arm) for arm in search.ask()], deployed)
+        explorers = [deployed] * tuning.arms
+        if self._can_learn():
+            explorers = [*guard.tame([Weights(**arm) for arm in search.ask()], deployed)]
+        elif not learnt:
+            state.reason = f"held, and not exploring: recent days had fewer than {tuning.min_users} users"
         state.search = msgspec.Raw(search.to_json())
         arms = [
             Arm(tuning.control_share),
@@ -90,6 +100,11 @@ class Policy:
         state.proposal = Generation(PARAMS_FORMAT, state.profile, state.next_number, day, arms, kinds)
         if not (state.propose_only or tuning.propose_only):
             publish(state, day)
+
+    def _can_learn(self) -> bool:
+        """Trials that are too small to be judged would only put their users at risk."""
+        users = [day.trial.users for day in self.state.history[-_RECENT_DAYS:]]
+        return len(users) < _DAYS_TO_JUDGE_TRAFFIC or max(users) >= self._tuning.min_users
 
     def _begin(self, setup: Setup) -> None:
         state = self.state

@@ -15,6 +15,8 @@ from schemas.generations import CONTROL, DEPLOYED, PARAMS_FORMAT, Generation, Pa
 
 decode_params = msgspec.json.Decoder(Params).decode
 _LIMIT = 100
+GENERATION_LIMIT = 2_000_000_000
+"""Below the largest 32-bit number, which a person might choose and no generation could follow."""
 
 
 class Treatment(NamedTuple):
@@ -101,8 +103,8 @@ def _check(generation: Generation) -> None:
     shares = [arm.share for arm in generation.arms]
     if not math.isclose(sum(shares), 1, abs_tol=1e-6) or min(shares) < 0:
         raise ValueError("the arms' shares must be 0 or more and add up to 1")
-    if not 0 <= generation.generation < 2**31:
-        raise ValueError("generation must be from 0 to 2**31 - 1")
+    if not 0 <= generation.generation < GENERATION_LIMIT:
+        raise ValueError(f"generation must be from 0 to {GENERATION_LIMIT - 1:,}")
     for weights in filter(None, (arm.weights for arm in generation.arms)):
         if not (0 <= weights.theta <= 1 and all(abs(value) <= _LIMIT for value in astuple(weights))):
             raise ValueError(f"theta must be from 0 to 1, and each weight from -{_LIMIT} to {_LIMIT}")

@@ -12,6 +12,8 @@ from rerank.tuning.trials import Lift, Trial
 from schemas.generations import Generation, Weights
 
 STATE_FORMAT = 1
+MOVED_BACK = "moved back"
+"""How the reason for a retreat begins."""
 
 Verdict = Literal["gain", "loss", "undecided"]
 
@@ -36,6 +38,8 @@ class Withdrawal(Struct):
     arm: int
     lifts: dict[str, Lift]
     """As they stood. Afterwards the arm's users get control's feeds, which would dilute the harm."""
+    weights: Weights | None = None
+    """The arm's, kept here because a pause writes over its generation."""
 
 
 class Setup(Struct, frozen=True):
@@ -53,6 +57,8 @@ class State(Struct):
     setup: Setup | None = None
     paused: bool = False
     propose_only: bool = False
+    propose_by_setting: bool = False
+    """The tuner's `tuning.propose_only`, which no command undoes."""
 
     today: int = -1
     """The newest day that traffic has reached. The days before it are closed."""

@@ -71,14 +71,19 @@ class KindSums:
     def add(self, user: UserDay, user_cap: int) -> None:
         weight = user_cap / max(user.impressions, user.clicks, user.interactions, user_cap)
         self.impressions += weight * user.impressions
-        for kind, (clicks, interactions) in user.kinds.items():
-            self.clicks[kind] += weight * clicks
-            self.interactions[kind] += weight * interactions
+        for place, (sums, total) in enumerate(
+            ((self.clicks, user.clicks), (self.interactions, user.interactions))
+        ):
+            # The kinds cannot count for more than the total that they are parts of.
+            claimed = sum(counts[place] for counts in user.kinds.values())
+            scale = weight * total / claimed if claimed > total else weight
+            for kind, counts in user.kinds.items():
+                sums[kind] += scale * counts[place]
         for place, kind in enumerate((user.first, user.last)):
             if kind:
-                sums = self.opened[kind]
-                sums[place, 0, user.prior_days] += 1
-                sums[place, 1, user.prior_days] += user.returned
+                opened = self.opened[kind]
+                opened[place, 0, user.prior_days] += 1
+                opened[place, 1, user.prior_days] += user.returned
 
 
 class DaySums:
@@ -86,6 +91,11 @@ class DaySums:
         self.generations: defaultdict[int, ArmSums] = defaultdict(ArmSums)
         self.kinds = KindSums()
         self._user_cap = user_cap
+
+    @property
+    def users(self) -> int:
+        """Those who had a list."""
+        return int(sum(sums.users.sum() for sums in self.generations.values()))
 
     def add(self, cohort: int, users: Sequence[UserDay]) -> None:
         rows = defaultdict(list)

@@ -98,11 +98,11 @@ def _errors(moments: Floats, users: Floats) -> tuple[float, Floats]:
     """The standard error of a ratio by the delta method: for one user, and for each arm.
 
     An arm takes the larger of its own variance, which shows an outlier, and everyone's, which a small arm
-    cannot undercut by luck.
+    cannot undercut by luck. Users who all did the same still leave a doubt of one event.
     """
     rates, (y, x, yy, xy, xx) = _rates(moments), moments
     base = np.where(x.sum(axis=1) > 0, x.sum(axis=1), np.inf)
     own_rates = rates + ((y - rates * x).sum(axis=1) / base)[:, None]
     squares = np.maximum((yy - 2 * own_rates * xy + own_rates**2 * xx).sum(axis=1), 0)
-    spread = math.sqrt(squares.sum() * users.sum()) / float(x.sum())
+    spread = math.sqrt(max(squares.sum(), 1.0) * users.sum()) / float(x.sum())
     return spread, np.maximum(np.sqrt(squares) / base, spread / np.sqrt(np.maximum(users, 1)))

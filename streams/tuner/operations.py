@@ -4,24 +4,30 @@ from collections.abc import Callable
 
 from aiokafka.errors import KafkaError
 
-from rerank.tuning.controls import Refused, adopt
+from rerank.tuning.controls import Refused
 from rerank.tuning.state import State
 from schemas.generations import PARAMS_FORMAT, Passthrough
 from schemas.settings import Settings
 from streams.errors import UserError
-from streams.tuner.params import params_topic
-from streams.tuner.store import Store
+from streams.kafka.topics import ensure_topics
+from streams.tuner.params import params_exist, params_topic
+from streams.tuner.store import Store, read_state
 from streams.users import connected
 
 
 async def operate(settings: Settings, profile: str, change: Callable[[State], None]) -> State:
     """Applies one of `rerank.tuning.controls`, and returns once the result is on `params`."""
+    if not await params_exist(settings):
+        state = await read_state(settings, profile)
+        if not (state.setup or state.generations):
+            raise never_tuned(settings, profile)
+        await ensure_topics(settings, ["params"])
     async with connected(settings, patient=False) as users, params_topic(settings) as params:
         store = Store(settings, users)
         while True:
             await params.catch_up()
             state, loaded = await store.load(profile)
-            if not adopt(state, params.schedule.generations(profile)) and not loaded:
+            if not params.recover(state) and not loaded:
                 raise never_tuned(settings, profile)
             try:
                 change(state)
@@ -37,6 +43,10 @@ async def operate(settings: Settings, profile: str, change: Callable[[State], No
 
 
 async def switch_passthrough(settings: Settings, on: bool) -> None:
+    if not await params_exist(settings):
+        raise UserError(
+            f"there is no topic {settings.topic('params')}, so no worker reads it; check the namespace"
+        )
     async with params_topic(settings) as params:
         try:
             await params.send(Passthrough(PARAMS_FORMAT, on))

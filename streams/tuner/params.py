@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 import msgspec
 from aiokafka import AIOKafkaProducer
 
+from rerank.tuning.controls import adopt
 from rerank.tuning.schedule import Schedule, decode_params
 from rerank.tuning.state import State
 from schemas.decoding import BadRecord
@@ -15,7 +16,9 @@ from schemas.settings import Settings
 from streams.kafka import clients
 from streams.kafka.follower import Follower, following
 from streams.kafka.identity import Topic
-from streams.kafka.topics import ensure_topics
+
+_PROPOSING = ("tuning", b"propose")
+"""A header on a profile's newest generation, so that the mode outlasts the loss of the state."""
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +29,13 @@ def params_key(params: Params) -> bytes:
     return b"passthrough"
 
 
+async def params_exist(settings: Settings) -> bool:
+    async with clients.admin(settings) as admin:
+        return settings.topic("params") in await admin.list_topics()
+
+
 @asynccontextmanager
 async def params_topic(settings: Settings) -> AsyncIterator["ParamsTopic"]:
-    await ensure_topics(settings, ["params"])
     name = settings.topic("params")
     async with following(settings, [name]) as follower, clients.producer(settings) as producer:
         yield ParamsTopic(name, follower, producer)
@@ -41,6 +48,7 @@ class ParamsTopic:
         self._name, self._follower, self._producer = name, follower, producer
         self._last_revision: dict[bytes | None, int] = {}
         """What compaction will keep, which is the last one written and not the highest."""
+        self._proposing: dict[bytes | None, bool] = {}
         self._identity: dict[str, Topic] = {}
 
     async def catch_up(self) -> None:
@@ -53,15 +61,25 @@ class ParamsTopic:
                 self.schedule.apply_record(record.key, record.value)
                 if record.value and isinstance(params := decode_params(record.value), Generation):
                     self._last_revision[record.key] = params.revision
+                    self._proposing[record.key] = _PROPOSING in (record.headers or ())
+
+    def recover(self, state: State) -> bool:
+        """Add to the state what only the topic holds. False if there is nothing."""
+        published = self.schedule.generations(state.profile)
+        proposing = bool(published) and self._proposing.get(params_key(published[-1]), False)
+        return adopt(state, published, proposing=proposing)
 
     async def mirror(self, state: State) -> None:
         """Publish each generation that is absent, or that a slower tuner overwrote with an older revision."""
         for generation in state.generations:
-            if self._last_revision.get(params_key(generation), -1) < generation.revision:
-                await self.send(generation)
+            key = params_key(generation)
+            new_mode = generation is state.generations[-1] and self._proposing.get(key) != state.propose_only
+            if new_mode or self._last_revision.get(key, -1) < generation.revision:
+                await self.send(generation, proposing=state.propose_only)
                 fields = ("profile", "generation", "revision", "start_day")
                 told = {field: getattr(generation, field) for field in fields}
                 log.info("published a generation", extra=told | {"reason": state.reason})
 
-    async def send(self, params: Params) -> None:
-        await self._producer.send_and_wait(self._name, msgspec.json.encode(params), params_key(params))
+    async def send(self, params: Params, *, proposing: bool = False) -> None:
+        value, headers = msgspec.json.encode(params), [_PROPOSING] if proposing else []
+        await self._producer.send_and_wait(self._name, value, params_key(params), headers=headers)

@@ -8,7 +8,6 @@ from aiokafka.errors import KafkaError
 
 from rerank.days import Calendar
 from rerank.tuning.clock import Clock
-from rerank.tuning.controls import adopt
 from rerank.tuning.entries import Entries
 from rerank.tuning.state import State
 from schemas.messages import Record
@@ -81,7 +80,7 @@ async def _step(
     # In this order, the topic is ahead of the state only when the state was lost.
     await params.catch_up()
     state, loaded = await store.load(profile)
-    changed = adopt(state, params.schedule.generations(profile))
+    changed = params.recover(state)
     if time is not None:
         changed |= await _advance(state, settings, store, time)
     if not changed or await store.save(state, loaded):

@@ -1,6 +1,7 @@
 """The tuner's state as text for operators."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -15,9 +16,8 @@ from schemas.settings.ranking import Days
 
 
 def status(state: State) -> str:
-    mode = (
-        "paused" if state.paused else "proposing only" if state.propose_only or state.proposal else "tuning"
-    )
+    proposing = state.propose_only or state.propose_by_setting or state.proposal
+    mode = "paused" if state.paused else "proposing only" if proposing else "tuning"
     lines = [f"{state.profile}: {mode}", f"deployed: {_weights(state.deployed)}"]
     if state.generations:
         latest = state.generations[-1]
@@ -33,7 +33,8 @@ def history(state: State) -> str:
     head = ["day", "generation", "users", *METRICS, "deployed", "note"]
     lines = [status(state), "", "Tuned traffic against control, with one standard error:"]
     lines.append(table([head, *(_row(state, report) for report in state.history)]))
-    if last := next((report for report in reversed(state.history) if report.pooled), None):
+    # New settings empty the pools, and the verdict on the old ones no longer stands.
+    if state.pools and (last := next((report for report in reversed(state.history) if report.pooled), None)):
         lines += ["", "All days together, with intervals that allow for looking every day:"]
         rows = [[m, f"{i.lift:+.2%}", f"{i.low:+.2%} to {i.high:+.2%}"] for m, i in last.pooled.items()]
         lines += [table(rows), f"Retention: {last.verdict}"]
@@ -79,13 +80,13 @@ def _weights(weights: Weights | None) -> str:
 
 
 def _day(state: State, day: int) -> str:
-    if not state.setup:
-        return f"day {day}"
-    zone, seconds = state.setup.calendar
-    start = Calendar(Days(timezone=zone, length_seconds=seconds)).start(day)
-    return f"{datetime.fromtimestamp(start / 1000, ZoneInfo(zone)):%Y-%m-%d %H:%M:%S}".removesuffix(
-        " 00:00:00"
-    )
+    if state.setup:
+        zone, seconds = state.setup.calendar
+        with suppress(OverflowError, ValueError):  # A generation written by hand can name any day.
+            start = Calendar(Days(timezone=zone, length_seconds=seconds)).start(day)
+            moment = datetime.fromtimestamp(start / 1000, ZoneInfo(zone))
+            return f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+    return f"day {day}"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

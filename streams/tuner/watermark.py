@@ -152,7 +152,9 @@ class Watermark:
     def _time(self, record: Record) -> int:
         try:
             message = (
-                decode_request(record.value) if record.topic == self._lists else decode_event(record.value)
+                decode_request(record.value, scores_required=False)
+                if record.topic == self._lists
+                else decode_event(record.value)
             )
         except BadRecord:
             return record.timestamp

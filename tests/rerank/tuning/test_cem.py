@@ -32,9 +32,10 @@ def table(arms):
     return np.array([list(arm.values()) for arm in arms])
 
 
-def test_best_is_the_start_until_two_arms_were_compared():
+@pytest.mark.parametrize("rewards", [[1.0] * 4, [0.1] * 3, [0.3, 0.1 + 0.2, 0.3]])
+def test_an_exact_tie_leaves_best_at_the_start(rewards):
     cem = CEM({"x": (0.1, 0.7)}, {"x": 0.3})
-    cem.tell(cem.ask()[:1], [5.0], [0.1])
+    cem.tell(cem.ask()[: len(rewards)], rewards, [0] * len(rewards))
     assert cem.best == {"x": 0.3}
 
 
@@ -165,6 +166,7 @@ def test_refuses_bad_arguments_by_name(options, named):
     ("arms", "rewards", "stderr", "named"),
     [
         ([], [], [], "arms"),
+        ([START], [1], [1], "2 to 400 arms that ran side by side"),
         ([START, {"x": 1}], [1, 2], [1, 1], r"arms\[1\]"),
         ([START, {"x": np.nan, "y": 0}], [1, 2], [1, 1], r"arms\[1\]\['x'\]"),
         ([START, START], [1], [1, 1], "rewards must hold one number for each"),

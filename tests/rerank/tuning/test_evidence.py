@@ -33,6 +33,20 @@ def test_lifts_are_plain_ratios_against_control():
         assert (comparison.control, comparison.lift) == pytest.approx((control, tuned / control - 1))
 
 
+def test_users_who_all_did_the_same_leave_some_doubt():
+    users = crowds.Crowd(1000, 1, 0.2).live_day(SHARES, np.zeros((4, 3)))
+    returned = np.arange(len(users.arm)) == users.arm.argmin()
+    trial = trial_of(users._replace(returned=returned.astype(int), clicks=users.impressions))
+    assert min(arm.lifts["retention"].stderr for arm in trial.arms) > 0.05
+    assert min(arm.lifts["clicks"].stderr for arm in trial.arms) > 1e-6
+
+
+def test_a_users_kinds_count_for_no_more_than_the_users_totals():
+    sums = KindSums()
+    sums.add(UserDay(0, 0, 0, False, 20, 4, 1, 0, 0, {8: (0, 10**9), 9: (10**9, 0)}), 500)
+    assert (sums.clicks, sums.interactions) == ({8: 0, 9: 4}, {8: 1, 9: 0})
+
+
 def test_standard_errors_match_the_scatter_between_crowds():
     lifts = np.array([[0, 0, 0], [0, 0, 0], [0.05, -0.05, 0.05], [0, 0, 0]])
     trials = [trial_of(crowds.Crowd(3000, seed, 0.2).live_day(SHARES, lifts)) for seed in range(200)]
@@ -106,6 +120,6 @@ def test_interaction_rates_follow_busy_kinds_and_shrink_rare_ones():
     sums, tables = KindSums(), Tables()
     for user in range(10_000):
         kinds = {1: (1, user % 10 == 0), 2: (1, user % 10 < 3)} | ({3: (1, 1)} if user < 2 else {})
-        sums.add(UserDay(0, 0, 0, False, 20, len(kinds), 0, 1, 2, kinds), 500)
+        sums.add(UserDay(0, 0, 0, False, 20, len(kinds), sum(n for _, n in kinds.values()), 1, 2, kinds), 500)
     tables.add(sums)
     assert [kind.interaction for kind in tables.rates()] == pytest.approx([0.01, 0.03, 0.0215], abs=3e-4)

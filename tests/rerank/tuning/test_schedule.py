@@ -62,6 +62,7 @@ def test_the_highest_revision_wins_in_any_order():
         {"arms": [Arm(0.5), Arm(0.5, replace(WEIGHTS, novelty=1e300))]},
         {"kinds": [KindRates(2**70, 0, 0, 0)]},
         {"generation": 2**70},
+        {"generation": 2**31 - 1},
     ],
 )
 def test_an_unusable_generation_is_refused(change):

@@ -7,10 +7,11 @@ import pytest
 from msgspec.structs import astuple, replace
 
 from rerank.tuning import controls
-from rerank.tuning.schedule import UNTUNED
-from rerank.tuning.state import from_json, to_json
+from rerank.tuning.clock import Clock
+from rerank.tuning.schedule import GENERATION_LIMIT, UNTUNED
+from rerank.tuning.state import MOVED_BACK, State, Withdrawal, from_json, to_json
 from rerank.tuning.tuner import Tuner
-from schemas.generations import CONTROL, DEPLOYED
+from schemas.generations import CONTROL, DEPLOYED, Arm, Generation
 from schemas.settings import Settings
 from tests.support.tuning import DAY, FIRST_DAY, Site, noon, reward, settings_with
 
@@ -70,6 +71,33 @@ def test_too_few_users_move_nothing_however_large_the_effect():
     assert not site.state.pools
 
 
+def test_a_small_site_stops_exploring_until_it_has_grown():
+    site = Site(settings_with(min_users=300), users=100).live(5)
+    assert [any(arm.weights for arm in g.arms) for g in site.published] == [True] * 3 + [False] * 2
+    site.users = 400
+    assert len(weights_on(site.live(3), site.day)) == 5
+
+
+def test_a_small_sites_pause_outlasts_the_loss_of_the_state():
+    site, lost = Site(users=50).live(5), State(1, "default")
+    controls.pause(site.state)
+    controls.adopt(lost, site.state.generations)
+    assert lost.paused
+
+
+def test_ordinary_days_close_after_a_huge_one():
+    clock = Clock(State(1, "default", today=FIRST_DAY, settled=FIRST_DAY - 2), Settings())
+    users = {FIRST_DAY: 400_000, FIRST_DAY + 1: 3000, FIRST_DAY + 2: 999}
+    assert clock.agenda(noon(FIRST_DAY + 2), users).today == FIRST_DAY + 1
+
+
+def test_no_generation_is_published_that_workers_would_refuse():
+    site = Site().live()
+    controls.adopt(site.state, [Generation(1, "default", GENERATION_LIMIT - 1, 10**9, [Arm(1.0)])])
+    assert site.live().published[-1].generation == GENERATION_LIMIT - 1
+    assert "used up" in site.state.reason
+
+
 def test_order_repeats_and_older_versions_change_nothing():
     plain, shuffled = Site(), Site()
     for day in range(FIRST_DAY, FIRST_DAY + 4):
@@ -117,12 +145,16 @@ def test_rewards_ahead_of_the_slowest_input_close_nothing():
     assert [report.trial.users for report in site.tuner.history()] == [600, 600]
 
 
-def test_a_day_without_traffic_is_no_loss_of_retention():
+@pytest.mark.parametrize("stray", [None, {"lists": 0, "impressions": 0, "clicks": 1}, {"lists": 1}])
+def test_a_day_without_real_traffic_is_no_loss_of_retention(stray):
     site = Site().live(3)
+    if stray:
+        site.tuner.add(reward("stray", site.day, **stray))
     assert site.advance(noon(site.day)) == []
     site.day += 1
     site.live(3)
     measured = {r.trial.day - FIRST_DAY: "retention" in r.trial.overall for r in site.tuner.history()}
+    assert not measured.pop(3, False)
     assert measured == {0: True, 1: True, 2: False, 4: True, 5: False}
     assert site.published[-1].start_day == site.day
 
@@ -165,7 +197,8 @@ def test_one_eager_user_in_a_small_control_withdraws_nothing():
 
 
 def test_a_pause_ends_exploring_at_once_and_a_resume_starts_it_again(tuned):
-    deployed, count = tuned.state.deployed, len(tuned.state.generations)
+    deployed, count = tuned.state.generations[-2].arms[DEPLOYED].weights, len(tuned.state.generations)
+    assert deployed != tuned.state.deployed  # Tomorrow's, which nobody has tried.
     controls.pause(tuned.state)
     tuned.advance(0)
     assert weights_on(tuned, tuned.day - 1) == weights_on(tuned, tuned.day) == {deployed}
@@ -174,6 +207,44 @@ def test_a_pause_ends_exploring_at_once_and_a_resume_starts_it_again(tuned):
     assert tuned.tuner.history()[-1].unused == "paused or rolled back"
     controls.resume(tuned.state)
     assert len(weights_on(tuned.live(), tuned.day)) == 5
+
+
+def test_a_pause_keeps_a_planned_retreat(tuned):
+    retreat, tuned.state.reason = tuned.state.deployed, f"{MOVED_BACK}: past the guardrail"
+    controls.pause(tuned.state)
+    tuned.advance(0)
+    assert weights_on(tuned, tuned.day - 1) == {retreat}
+
+
+def test_a_pause_after_the_loss_of_the_state_revises_only_today_and_tomorrow(tuned):
+    lost, before = State(1, "default"), tuned.state.generations
+    controls.adopt(lost, before)
+    controls.pause(lost)
+    assert lost.generations[:-2] == before[:-2]
+    held = {arm.weights for generation in lost.generations[-2:] for arm in generation.arms[DEPLOYED:]}
+    assert held == {before[-2].arms[DEPLOYED].weights}
+
+
+def test_a_rollback_refuses_weights_that_were_withdrawn_later(tuned):
+    state = tuned.state
+    earlier, today = state.generations[-3:-1]
+    state.generations[-2] = replace(today, arms=earlier.arms)
+    controls.withdraw(state, Withdrawal(state.today, today.generation, DEPLOYED, {}))
+    for _ in range(2):  # Also once a pause has written over the withdrawn arm.
+        with pytest.raises(controls.Refused, match="withdrawn as harmful"):
+            controls.roll_back(state, earlier.generation)
+        controls.pause(state)
+        assert state.deployed is None
+
+
+def test_a_rollback_can_be_repeated_but_refuses_a_generation_that_was_written_over(tuned):
+    today = tuned.state.generations[-2]
+    for _ in range(2):
+        controls.roll_back(tuned.state, today.generation)
+        assert tuned.state.deployed == today.arms[DEPLOYED].weights
+    controls.roll_back(tuned.state)
+    with pytest.raises(controls.Refused, match="has replaced"):
+        controls.roll_back(tuned.state, today.generation)
 
 
 def test_a_rollback_restores_an_earlier_generation_or_the_configured_weights(tuned):

@@ -11,11 +11,13 @@ import redis
 from typer.testing import CliRunner
 
 from rerank.tuning.tuner import Tuner
+from schemas.generations import Arm, Generation
 from schemas.rewards import Reward
 from schemas.settings import Settings
 from streams.cli.app import build
 from streams.errors import UserError
 from streams.servers.processes import Child
+from streams.tuner.operations import operate
 from streams.tuner.store import read_state
 from tests.support.broker import Broker, until
 from tests.support.workers import COMPILE_SECONDS, WorkerProcess
@@ -201,3 +203,17 @@ def test_commands_refuse_a_profile_that_was_never_tuned(system):
     for words in (["history"], ["pause"], ["rollback", "--profile", "other"]):
         with pytest.raises(UserError, match="has not been tuned"):
             system.command("tuning", *words)
+    # They made no topic either, so a mistyped namespace stays recognisable.
+    with pytest.raises(UserError, match="check the namespace"):
+        system.command("passthrough", "on")
+
+
+def test_proposing_outlasts_the_loss_of_the_state_until_it_is_ended(system):
+    generation = Generation(1, "default", 1, FIRST, [Arm(0.1), Arm(0.9)])
+    system.broker.create("params", partitions=1)
+    system.broker.send("params", [msgspec.json.encode(generation)], key=b"generation/1/default")
+    for command, proposing in (("propose", True), ("resume", False)):
+        system.command("tuning", command)
+        redis.from_url(system.servers.redis).delete(f"{system.namespace}:tuning:state:default")
+        settings = system.settings.model_copy(update={"brokers": system.servers.brokers})
+        assert asyncio.run(operate(settings, "default", lambda _: None)).propose_only is proposing

@@ -34,7 +34,8 @@ async def test_time_waits_for_the_workers_offsets_and_then_for_the_tuners(server
     broker = Broker(servers.brokers, namespace)
     for kind in ("candidates", "events", "rewards"):
         broker.create(kind, partitions=2)
-    lists = [json.dumps({"request_id": n, "candidates": [], "ts": START + n}) for n in range(100)]
+    unscored = [{"item_id": "a"}]
+    lists = [json.dumps({"request_id": n, "candidates": unscored, "ts": START + n}) for n in range(100)]
     broker.send("candidates", lists, partition=0)
     # The transaction's marker stays unread for ever, as it does in a real group.
     producer = broker.producer(transactional_id=namespace)
