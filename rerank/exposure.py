@@ -128,4 +128,4 @@ def with_hidden(hidden: bytes, key: int, day: int, limit: int) -> bytes:
 def hidden_since(hidden: bytes, day: int) -> bytes:
     entries = np.frombuffer(hidden, HIDDEN)
     # Day 0 means that no time was known, so the hide has no age.
-    return entries[(entries["day"] >= day) | (entries["day"] == 0)].tobytes()
+    return entries.compress((entries["day"] >= day) | (entries["day"] == 0)).tobytes()

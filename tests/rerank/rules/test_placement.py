@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rerank.diversity.slate import METHODS
-from rerank.rules.book import compile_rules
+from rerank.rules.book import Rulebook
 from schemas.messages import Item
 from schemas.settings.rules import Rules
 from tests.oracles.greedy import TOLERANCE, shortfalls
@@ -36,7 +36,7 @@ def test_each_pick_breaks_the_least_that_any_candidate_could_and_then_gains_the_
     random = np.random.default_rng(seed)
     rules, history, method = random_rules(random), random.integers(11), random.choice(list(METHODS))
     items = random_items(random, history + 24, missing=random.choice([0, 0.2, 0.6]))
-    scores, tiers, book = random.normal(size=24), random.choice([-1, 0, 0, 0, 1], 24), compile_rules(rules)
+    scores, tiers, book = random.normal(size=24), random.choice([-1, 0, 0, 0, 1], 24), Rulebook(rules)
     candidates, k = items[history:], min(15, sum(tiers >= 0))
     ranking = sorted(
         [(rule.priority, "limit", name, rule) for name, rule in rules.limit.items()]
@@ -78,7 +78,7 @@ def test_each_pick_breaks_the_least_that_any_candidate_could_and_then_gains_the_
 def page(authors, shown="", tiers=None, **rules):
     """Scores fall from left to right, and each letter is an item's author."""
     items = [Item(str(i), author=author) for i, author in enumerate(shown + authors)]
-    book = compile_rules(Rules(**rules))
+    book = Rulebook(Rules(**rules))
     scores = -np.arange(len(authors))
     picks, _, masks = select(items, scores, 9, tiers=tiers, method="none", placement=book.placement)
     return "".join(authors[i] for i in picks), [name for mask in masks for name in book.violated(int(mask))]
@@ -90,7 +90,7 @@ APART = {"apart": {"per": "author", "at_most": 1, "within": 3}}
 def test_a_limit_holds_across_the_page_boundary():
     assert page("aabc", limit=APART) == ("abca", [])
     assert page("abc", shown="ba", limit=APART) == ("cba", [])
-    assert compile_rules(Rules(limit=APART)).span == 2
+    assert Rulebook(Rules(limit=APART)).span == 2
 
 
 def test_the_page_stays_full_when_a_limit_cannot_hold():
