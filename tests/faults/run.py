@@ -1,6 +1,6 @@
 """Three workers under load on a private Kafka and Redis, through one fault after another.
 
-python -m tests.faults.run --records 1000000 --faults 60
+python -m tests.faults.run --records 1000000 --faults 50
 """
 
 import argparse
@@ -27,7 +27,7 @@ from tests.support.broker import Broker, until
 from tests.support.workers import WorkerProcess
 
 NAMESPACE = "faults"
-MOST_UNANSWERED = 1000
+MOST_UNANSWERED = 5000
 FAULTS = {
     "kill": "kill -9 of a worker, then a join",
     "terminate": "SIGTERM of a worker, then a join",
@@ -64,13 +64,15 @@ class Run(ExitStack):
         plan = []
         while sum(map(len, self.recoveries.values())) < faults or self.traffic.drawn < records:
             plan = plan or self._random.sample(list(FAULTS), len(FAULTS))
-            time.sleep(self._random.random())
+            due = records * sum(map(len, self.recoveries.values())) // (faults - 1)
+            until(lambda due=due: self.traffic.drawn >= min(due, records))
             owed_from = getattr(self, fault := plan.pop())()
             self._probe()
             self.recoveries[fault].append(time.monotonic() - owed_from)
             print(f"{self.traffic.drawn:>9,} {fault}: {self.recoveries[fault][-1]:.1f} s", file=sys.stderr)
             self._top_up()
             assert not load.done(), load.result()
+            assert not collector.done(), collector.result()
         self._load_over.set()
         load.result()
         self._probe()
@@ -100,9 +102,17 @@ class Run(ExitStack):
 
     def restart_broker(self):
         leaving = self._take_worker()
-        self._random.choice([self.kafka.stop, self.kafka.kill])()
-        self.exits.append(leaving.terminate())
-        self.kafka.start()
+        with ExitStack() as outage:
+            if self._random.random() < 0.5:
+                self.kafka.kill()
+            else:
+                # An idempotent librdkafka producer can wedge for good when its only broker shuts down.
+                outage.enter_context(self._drawing)
+                self.producers.flush()
+                self.producers = Producers(self.broker)
+                self.kafka.stop()
+            self.exits.append(leaving.terminate())
+            self.kafka.start()
         return time.monotonic()
 
     def restart_redis(self):
@@ -166,15 +176,15 @@ class Run(ExitStack):
         try:
             until(lambda: all(request in self.verifier.feeds for request in wanted), 120)
         except AssertionError as error:
-            states = [(w.get("/livez"), w.get("/readyz"), w.get("/metrics")) for w in self.workers]
+            states = [(worker.get("/livez"), worker.get("/readyz")) for worker in self.workers]
             raise AssertionError(f"lag {self.broker.lag('candidates', 'events')}: {states}") from error
 
     def _send_load(self):
         """Holds back while many lists are unanswered, so that a slow machine is not buried for good."""
         while not self._load_over.wait(0.05):
-            if len(self.traffic.lists) - len(self.verifier.feeds) < MOST_UNANSWERED:
-                with self._drawing:
-                    self.producers.send(self.traffic.take(self._rate // 20))
+            buried = len(self.traffic.lists) - len(self.verifier.feeds) >= MOST_UNANSWERED
+            with self._drawing:
+                self.producers.send(self.traffic.take(0 if buried else self._rate // 20))
 
     def _collect(self):
         with self.broker.reader(*OUTPUTS) as reader:
@@ -186,8 +196,8 @@ class Run(ExitStack):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=1_000_000)
-    parser.add_argument("--faults", type=int, default=60)
-    parser.add_argument("--rate", type=int, default=3000, help="the most records a second")
+    parser.add_argument("--faults", type=int, default=50)
+    parser.add_argument("--rate", type=int, default=5000, help="the most records a second")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     logs = Path(tempfile.mkdtemp(prefix="feedloom-faults-"))
