@@ -16,7 +16,7 @@ from benchmarks.service.stage import FEEDLOOM, Stage, staged
 from benchmarks.service.workload import Workload
 from streams.servers import local_servers
 
-WARM_UP_SECONDS = 10
+WARM_UP_SECONDS = 8
 _ID_START = len(b'{"request_id":"request-')
 
 
@@ -71,7 +71,7 @@ def restart_in_turn(stage: Stage, workers: list) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rate", type=int, default=1000, help="lists a second")
-    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--seconds", type=int, default=15)
     options = parser.parse_args()
     workload = Workload(lists=options.rate * (WARM_UP_SECONDS + options.seconds))
 

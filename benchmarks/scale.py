@@ -14,7 +14,7 @@ from benchmarks.service.stage import FEEDLOOM, peak_megabytes, staged
 from benchmarks.service.workload import Workload
 from streams.servers import Servers, local_servers
 
-STANDARD = Workload()
+STANDARD = Workload(lists=20_000)
 
 
 def row(what: str, figure: str) -> None:
@@ -40,7 +40,6 @@ def command(*arguments: str | Path) -> tuple[float, float, float]:
 
 def sizes(servers: Servers) -> None:
     workloads = {
-        "1,000 items": replace(STANDARD, items=1000),
         "100,000 items": STANDARD,
         "a million items": replace(STANDARD, items=1_000_000),
         "500,000 users": replace(STANDARD, users=500_000),
@@ -54,11 +53,11 @@ def sizes(servers: Servers) -> None:
 
 def workers(servers: Servers) -> None:
     for count in 1, 2:
-        with staged(servers, replace(STANDARD, lists=100_000), FEEDLOOM) as stage:
+        with staged(servers, replace(STANDARD, lists=70_000), FEEDLOOM) as stage:
             stage.produce(stage.workload.traffic())
             for _ in range(count):
                 stage.start()
-            warm = stage.wait_for(25_000)
+            warm = stage.wait_for(20_000)
             started, redis_before = time.perf_counter(), redis_seconds(stage.redis)
             done = stage.wait_for(stage.workload.lists) - warm
             rate, in_redis = done / (time.perf_counter() - started), redis_seconds(stage.redis) - redis_before
@@ -94,7 +93,7 @@ def files(servers: Servers) -> None:
     row("`feedloom --help`", f"{min(command('--help')[0] for _ in range(5)):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         recording, spent = Path(folder) / "recording.jsonl", []
-        for lists in 20_000, 200_000:
+        for lists in 10_000, 100_000:
             workload = replace(STANDARD, lists=lists, users=5000)
             with recording.open("wb") as file:
                 for part in workload.catalog(), workload.traffic():
@@ -102,7 +101,7 @@ def files(servers: Servers) -> None:
             seconds, cpu, peak = command("replay", recording)
             spent.append(cpu)
             row(f"`replay`, 100,000 items and {lists:,} lists", f"{seconds:.1f} s, {peak:,.0f} MB")
-        row("`replay`, the further lists", f"{180_000 / (spent[1] - spent[0]):,.0f} a CPU-second")
+        row("`replay`, the further lists", f"{90_000 / (spent[1] - spent[0]):,.0f} a CPU-second")
         megabytes = recording.stat().st_size / 1e6
         for name, arguments in ("publish", [recording]), ("record", ["--out", recording]):
             seconds, _, peak = command(name, *arguments, "--brokers", servers.brokers)

@@ -280,6 +280,8 @@ def _id(value: str | int, field: str) -> str:
     text = str(value)
     if not text:
         raise BadRecord("invalid_field", f"`{field}` is empty")
+    if "\ufffd" in text and field != "item_id":  # Damaged ids could make one user, or request, of two.
+        raise BadRecord("invalid_utf8", f"`{field}` holds a broken character")
     if len(text) > _ALWAYS_SHORT_ID and len(text.encode()) > MAX_ID_BYTES:
         raise BadRecord("limit", f"`{field}` is past the limit of {MAX_ID_BYTES:,} bytes an id")
     return text

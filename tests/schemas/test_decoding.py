@@ -130,6 +130,11 @@ def test_half_an_emoji_or_nan_in_passing_costs_nothing():
     assert (len(listed.candidates), json.loads(bytes(listed.context)), problems) == (1, passing["note"], [])
 
 
+def test_half_an_emoji_in_a_user_id_is_refused():
+    with pytest.raises(BadRecord, match="user_id"):
+        decode_event(dumps(EVENT | {"user_id": "\ud83d"}))
+
+
 def test_an_unusable_candidate_leaves_the_context_as_it_was_written():
     value = (
         b'{"request_id":1,"context":[1e999,0.10000000000000000001],"candidates":[7,{"item_id":1,"score":1}]}'
