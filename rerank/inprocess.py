@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from rerank.engine import step
-from rerank.ranking import Ranked
+from rerank.ranking import Ranked, Summary
 from rerank.rewards import reward_of
 from rerank.state import User
 from rerank.world import World
@@ -90,7 +90,8 @@ class Engine:
         user_id = message.user_id
         user = self._anonymous_user(str(message.request_id)) if user_id is None else self.users[user_id]
         outcome = step(self.world, user, message, record_timestamp)
-        self.world.learn((outcome,))
+        if outcome.ranked and outcome.ranked.profile.share:
+            self.world.learn([Summary.of(outcome.ranked)])
         return Result(outcome.feed, [reward_of(str(user_id), t) for t in outcome.tallies], outcome.ranked)
 
     def _process_strictly(self, kind: str, message: Message) -> Result:

@@ -1,6 +1,8 @@
 """One request, from its candidates to its picks."""
 
 import struct
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -48,6 +50,26 @@ class Ranked(Struct):
     picks: Indices = _NOTHING
     penalties: Floats = _NOTHING
     violations: NDArray[np.uint32] = _NOTHING
+
+
+class Summary(Struct, gc=False):
+    """What the share controller and the metrics need of a feed, so that the rest can be freed at once."""
+
+    profile: Profile
+    candidates: int
+    catalog_misses: int
+    items: int
+    value_items: int
+    violations: int
+
+    @classmethod
+    def of(cls, ranked: Ranked) -> "Summary":
+        profile, picks = ranked.profile, ranked.picks
+        value_items = int(np.count_nonzero(ranked.is_value[picks])) if profile.share else 0
+        violations = reduce(or_, ranked.violations.tolist(), 0) if profile.rules.placement_names else 0
+        return cls(
+            profile, len(ranked.candidates), ranked.catalog_misses, len(picks), value_items, violations
+        )
 
 
 def rank(

@@ -13,8 +13,8 @@ from schemas.messages import EVENT_TYPES, Event, Item, Record, Request
 from schemas.settings import DEFAULT_PROFILE, Settings
 
 if TYPE_CHECKING:
-    from rerank.engine import Outcome
     from rerank.learning.ranking.model import RankingModel
+    from rerank.ranking import Summary
     from rerank.recall.recaller import Recaller
 
 
@@ -59,11 +59,11 @@ class World:
         self._keeper.apply(updates)
         return bad
 
-    def learn(self, outcomes: Sequence["Outcome"]) -> None:
+    def learn(self, feeds: Sequence["Summary"]) -> None:
         """Take note of feeds that were really served."""
-        for outcome in outcomes:
-            if (ranked := outcome.ranked) and ranked.profile.share:
-                ranked.profile.share.learn(int(ranked.is_value[ranked.picks].sum()), len(ranked.picks))
+        for feed in feeds:
+            if feed.profile.share:
+                feed.profile.share.learn(feed.value_items, feed.items)
 
     def read_request(self, value: bytes | None, problems: list[BadRecord]) -> Request:
         """A request that `step` can serve, or `BadRecord`."""

@@ -75,6 +75,7 @@ _Unchecked: Any = msgspec.defstruct("Request", [("candidates", list[Raw] | None,
 _DECODERS: dict[type, Decoder[Any]] = {
     kind: Decoder(kind, strict=False) for kind in (_Lean, _Bare, _Unchecked, Request, Candidate, Item, Event)
 }
+_USER: Any = Decoder(msgspec.defstruct("User", [("user_id", Label)], gc=False)).decode
 _FIELDS = Decoder(dict[str, Raw])
 
 # Real producers write two things that are not JSON: NaN or Infinity, and half of an emoji.
@@ -89,6 +90,18 @@ def decode_context(request: Request | Feed) -> Any:
     return None
 
 
+def peek_user(value: bytes | None) -> str | None:
+    """The `user_id` of a plainly written request, without the cost of building its candidates."""
+    value = unframed(value or b"")
+    # What precedes the candidates can be closed into an object only if they are a top-level field.
+    for text in value[: max(value.find(b'"candidates"'), 0)] + b'"":0}', value:
+        try:
+            return _optional_id(_USER(text).user_id, "user_id")
+        except (ValueError, RecursionError):
+            continue
+    return None
+
+
 def decode_return_address(value: bytes | None) -> Request | None:
     """As much of a refused request as an error reply needs."""
     with suppress(BadRecord):
@@ -96,6 +109,11 @@ def decode_return_address(value: bytes | None) -> Request | None:
             address = {name: fields.get(name) for name in ("request_id", "reply_topic", "reply_partition")}
             return decode_request(json.dumps(address).encode())
     return None
+
+
+def unframed(value: bytes) -> bytes:
+    """Confluent Schema Registry puts a zero and a four-byte schema id in front."""
+    return value[5:] if value.startswith(b"\0") else value
 
 
 def _of_json(
@@ -107,8 +125,7 @@ def _of_json(
     def checked(value: bytes | None, /, *args: Options.args, **kwargs: Options.kwargs) -> Decoded:
         if not value:
             raise BadRecord("empty", "the record has no value")
-        if value[0] == 0:  # Confluent Schema Registry: a zero, then a four-byte schema id.
-            value = value[5:]
+        value = unframed(value)
         try:
             if not value.isascii():
                 value = value.decode("utf-8-sig").encode()

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from rerank.days import event_time
 from rerank.engine import Outcome, step
+from rerank.ranking import Ranked, Summary
 from rerank.repeats import profile_of, render, slim
 from rerank.rewards import newest, reward_of
 from rerank.state import Tally, User
@@ -19,28 +20,32 @@ from streams.outputs import Output, Outputs
 from streams.user_values import NewerFormat, Pending, Value
 
 PENDING_CAP = 64
+SAMPLE_EVERY = 256
 
 
 class Input(Struct, gc=False):
     record: Record
-    message: Request | Event
+    event: Event | None = None
+    """None for a list. That is decoded only when its turn comes, so that it stays in the CPU's cache."""
     refusal: BadRecord | None = None
 
 
 class Batch(Struct):
     outputs: list[Output] = []
-    outcomes: list[Outcome] = []
-    """Of the records that the engine ran."""
+    feeds: list[Summary] = []
+    samples: list[Ranked] = []
+    """One feed in `SAMPLE_EVERY`, whole, for the metrics that are costly."""
     causes: list[str] = []
     """Of the dead letters."""
     notes: list[str] = []
-    """conflict, redelivered, expired, unreadable, newer_format, foreign_event or unknown_event."""
+    """conflict, redelivered, retry, expired, unreadable, newer_format, foreign_event or unknown_event."""
     commit_now: bool = False
     """A user's pending records have reached the cap."""
 
     def extend(self, other: "Batch") -> None:
         self.outputs += other.outputs
-        self.outcomes += other.outcomes
+        self.feeds += other.feeds
+        self.samples += other.samples
         self.causes += other.causes
         self.notes += other.notes
         self.commit_now |= other.commit_now
@@ -59,18 +64,23 @@ class Drafter:
         self._world = world
         self._outputs = outputs
         self._size_limits = size_limits
+        self._ranked = 0
         self._memory = world.settings.memory
         self._topics = (world.settings.topic("candidates"), world.settings.topic("events"))
 
     def draft(
-        self, inputs: Sequence[Input], stored: bytes | None, committed: Mapping[tuple[str, int], int]
+        self,
+        user_id: str | None,
+        inputs: Sequence[Input],
+        stored: bytes | None,
+        committed: Mapping[tuple[str, int], int],
     ) -> tuple[Batch, tuple[bytes, int] | None]:
         """The outputs, and the value to write with its TTL. Nothing counts until that is written."""
         while True:
             try:
                 value = user_values.load(stored)
             except NewerFormat:
-                return self._without_memory(inputs), None
+                return self._without_memory(user_id, inputs), None
             value.pending = [
                 entry
                 for entry in value.pending
@@ -78,27 +88,27 @@ class Drafter:
             ]
             known = len(value.pending)
             try:
-                draft = self._apply(inputs, value)
+                draft = self._apply(user_id, inputs, value)
             except _Refused:
                 continue
             draft.commit_now = len(value.pending) >= PENDING_CAP
             if len(value.pending) == known:
                 return draft, None
-            if inputs[0].message.user_id is None:
+            if user_id is None:
                 return draft, (user_values.dump(value), self._memory.retry_seconds)
             return draft, (user_values.dump(value), user_values.ttl_seconds(value.user, self._memory))
 
-    def _apply(self, inputs: Sequence[Input], value: Value) -> Batch:
+    def _apply(self, user_id: str | None, inputs: Sequence[Input], value: Value) -> Batch:
         draft = Batch()
         applied = {(entry.source, entry.offset, entry.checksum): entry for entry in value.pending}
         changed: list[Tally] = []
         resent: list[Tally] = []
         for given in inputs:
-            record, message = given.record, given.message
-            place = (2 * record.partition + isinstance(message, Event), record.offset, _checksum(record))
-            if given.refusal:
-                draft.refuse(self._outputs, record, given.refusal)
-            elif kept := applied.get(place):
+            record, message = given.record, self._message(user_id, given, draft)
+            if message is None:
+                continue
+            place = (2 * record.partition + (message is given.event), record.offset, _checksum(record))
+            if kept := applied.get(place):
                 draft.notes.append("redelivered")
                 resent += kept.tallies or ()
                 if kept.page and isinstance(message, Request):
@@ -108,7 +118,7 @@ class Drafter:
                 draft.outputs.append(self._outputs.error(record, message, "expired"))
             else:
                 forgotten = 0 < value.forgotten_at >= _stamped(record)
-                outcome = self._run(given, User() if forgotten else value.user, draft)
+                outcome = self._run(given, message, User() if forgotten else value.user, draft)
                 # A repeat may be of another list than its page's, and then needs the copy.
                 page = outcome.page if outcome.repeated or not outcome.page else slim(outcome.page)
                 value.pending.append(Pending(*place, page))
@@ -118,11 +128,31 @@ class Drafter:
             # Totals are cumulative, so one reward covers the whole run, and its last record keeps it.
             value.pending[-1].tallies = newest(changed)
         for tally in newest(resent + changed):
-            draft.outputs.append(self._outputs.reward(reward_of(str(inputs[0].message.user_id), tally)))
+            draft.outputs.append(self._outputs.reward(reward_of(str(user_id), tally)))
         return draft
 
-    def _run(self, given: Input, user: User, draft: Batch) -> Outcome:
-        record, message = given.record, given.message
+    def _message(self, user_id: str | None, given: Input, draft: Batch) -> Request | Event | None:
+        """None for a record that is refused."""
+        record = given.record
+        problems: list[BadRecord] = []
+        try:
+            if given.refusal:
+                raise given.refusal
+            if given.event:
+                return given.event
+            request = self._world.read_request(record.value, problems)
+            if request.user_id != user_id:
+                raise BadRecord("invalid_field", "`user_id` is given twice")
+            self._outputs.check_reply_topic(request)
+        except BadRecord as problem:
+            draft.refuse(self._outputs, record, problem)
+            return None
+        if problems:
+            draft.refuse(self._outputs, record, BadRecord.of_parts(problems))
+        return request
+
+    def _run(self, given: Input, message: Request | Event, user: User, draft: Batch) -> Outcome:
+        record = given.record
         outcome = step(self._world, user, message, _stamped(record))
         if outcome.feed and isinstance(message, Request):
             output = self._outputs.feed(record, message, outcome.feed)
@@ -131,20 +161,26 @@ class Drafter:
                 given.refusal = BadRecord("too_large", f"a feed of {size:,} bytes, where {limit:,} fit")
                 raise _Refused
             draft.outputs.append(output)
-        draft.outcomes.append(outcome)
+        if outcome.repeated:
+            draft.notes.append("retry")
+        if outcome.ranked:
+            draft.feeds.append(Summary.of(outcome.ranked))
+            if not self._ranked % SAMPLE_EVERY:
+                draft.samples.append(outcome.ranked)
+            self._ranked += 1
         return outcome
 
-    def _without_memory(self, inputs: Sequence[Input]) -> Batch:
+    def _without_memory(self, user_id: str | None, inputs: Sequence[Input]) -> Batch:
         """Lists are served with no history. Events wait among the dead letters for a newer worker."""
         for given in inputs:
-            if isinstance(given.message, Event):
+            if given.event:
                 given.refusal = BadRecord("newer_format", "a later release wrote this user's value")
         draft = Batch(notes=["newer_format"])
         for given in inputs:
             try:
-                draft.extend(self._apply([given], Value(forgotten_at=2**63 - 1)))
+                draft.extend(self._apply(user_id, [given], Value(forgotten_at=2**63 - 1)))
             except _Refused:
-                draft.extend(self._apply([given], Value()))
+                draft.extend(self._apply(user_id, [given], Value()))
         return draft
 
 

@@ -18,15 +18,14 @@ from prometheus_client import (
 from rerank.ranking import Ranked
 from rerank.world import World
 from schemas.messages import Record
-from schemas.settings import DEFAULT_PROFILE
 from streams.drafts import Batch
 
 LATENCY_SAMPLE = 8
-DIVERSITY_SAMPLE = 256
 
 _LATENCIES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 600)
 _BATCH_SIZES = (1, 4, 16, 64, 128, 255)
 _NOTES = {
+    "retry": ("retries", "Records that repeated a request_id or an event_id."),
     "conflict": ("conflicts", "Writes of a user that lost the compare-and-set and were redone."),
     "redelivered": ("redelivered_records", "Records that came again and changed nothing."),
     "expired": ("expired_lists", "Lists that were past their deadline."),
@@ -44,7 +43,7 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         self._world = world
         self._lists_topic = world.settings.topic("candidates")
-        self._until_latency = self._until_diversity = 0
+        self._until_latency = 0
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(name, meaning, labels, "feedloom", registry=self.registry)
@@ -58,7 +57,6 @@ class Metrics:
         records = counter("records", "Input records whose outputs were delivered.", "topic")
         self._lists, self._events = records.labels("candidates"), records.labels("events")
         self._feeds = counter("feeds", "Feeds that were ranked.")
-        self._retries = counter("retries", "Records that repeated a request_id or an event_id.")
         self._candidates = counter("candidates", "Candidates of the ranked lists.")
         self._misses = counter("catalog_misses", "Candidates that the catalog did not know.")
         self._gave_way = counter("rules_gave_way", "Feeds that broke a rule to be full.", "profile", "rule")
@@ -89,8 +87,6 @@ class Metrics:
             self._count_feeds(batch)
         if len(lists) < len(records):
             self._events.inc(len(records) - len(lists))
-        if retries := sum([outcome.repeated for outcome in batch.outcomes]):
-            self._retries.inc(retries)
         if batch.notes:
             for note, times in collections.Counter(batch.notes).items():
                 self._notes[note].inc(times)
@@ -110,24 +106,15 @@ class Metrics:
         self._passthrough.set(world.schedule.passthrough)
 
     def _count_feeds(self, batch: Batch) -> None:
-        feeds = []
-        for outcome in batch.outcomes:
-            if (ranked := outcome.ranked) and outcome.feed:
-                feeds.append(ranked)
-                if ranked.violations.tobytes().strip(b"\0"):  # A tenth of the cost of `any()`.
-                    self._count_violations(outcome.feed.profile or DEFAULT_PROFILE, ranked)
-        self._feeds.inc(len(feeds))
-        self._candidates.inc(sum([len(ranked.candidates) for ranked in feeds]))
-        self._misses.inc(sum([ranked.catalog_misses for ranked in feeds]))
-        for ranked in feeds[self._until_diversity :: DIVERSITY_SAMPLE]:
+        self._feeds.inc(len(batch.feeds))
+        self._candidates.inc(sum([feed.candidates for feed in batch.feeds]))
+        self._misses.inc(sum([feed.catalog_misses for feed in batch.feeds]))
+        for feed in batch.feeds:
+            if feed.violations:
+                for rule in feed.profile.rules.violated(feed.violations):
+                    self._gave_way.labels(feed.profile.name, rule).inc()
+        for ranked in batch.samples:
             self._measure_diversity(ranked)
-        self._until_diversity = (self._until_diversity - len(feeds)) % DIVERSITY_SAMPLE
-
-    def _count_violations(self, profile: str, ranked: Ranked) -> None:
-        for rule in self._world.profiles[profile].rules.violated(
-            int(np.bitwise_or.reduce(ranked.violations))
-        ):
-            self._gave_way.labels(profile, rule).inc()
 
     def _measure_diversity(self, ranked: Ranked) -> None:
         paths = ranked.slate.rows["path"][ranked.history :]

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from rerank.world import World
-from schemas.decoding import BadRecord
+from schemas.decoding import BadRecord, peek_user
 from schemas.messages import Event, Record
 from streams.drafts import Batch, Drafter, Input
 from streams.outputs import Outputs
@@ -21,6 +21,9 @@ from streams.user_values import Unreadable
 from streams.users import Users, Write
 
 _LOGGED_TYPES = 100
+
+Owner = tuple[bytes, str | None]
+"""The key of a stored value, and its user if it has one."""
 
 log = logging.getLogger(__name__)
 
@@ -48,56 +51,53 @@ class Processor:
         waiting = self._by_user(records, batch)
         lost_rounds = 0
         while waiting:
-            stored = await self._users.read(list(waiting))
+            stored = await self._users.read([key for key, _ in waiting])
             # Only while we own its partition is a record that its user does not remember surely new.
             await group.confirm()
             drafts, writes = [], []
-            for (key, inputs), before in zip(waiting.items(), stored, strict=True):
+            for ((key, user_id), inputs), before in zip(waiting.items(), stored, strict=True):
                 if lost_rounds > 1:  # Or a long run could lose to another worker's single clicks for ever.
                     inputs = inputs[: max(1, len(inputs) >> lost_rounds)]
                 try:
-                    draft, after = self._drafter.draft(inputs, before, group.committed)
+                    draft, after = self._drafter.draft(user_id, inputs, before, group.committed)
                 except Unreadable:
                     await self._users.set_aside(key, before or b"")
-                    draft, after = self._drafter.draft(inputs, None, group.committed)
+                    draft, after = self._drafter.draft(user_id, inputs, None, group.committed)
                     draft.notes.append("unreadable")
-                drafts.append((key, len(inputs), draft))
+                drafts.append(((key, user_id), len(inputs), draft))
                 if after:
                     writes.append(Write(key, before, *after))
             refused = await self._users.write(writes)
-            for key, done, draft in drafts:
-                if key in refused:
+            for owner, done, draft in drafts:
+                if owner[0] in refused:
                     batch.notes.append("conflict")
                     continue
                 batch.extend(draft)
-                del waiting[key][:done]
-                if not waiting[key]:
-                    del waiting[key]
+                if rest := waiting.pop(owner)[done:]:
+                    waiting[owner] = rest
             lost_rounds = lost_rounds + 1 if refused else max(0, lost_rounds - 2)
-        self._world.learn(batch.outcomes)
+        self._world.learn(batch.feeds)
         return batch
 
-    def _by_user(self, records: Sequence[Record], batch: Batch) -> dict[bytes, list[Input]]:
-        waiting = defaultdict(list)
+    def _by_user(self, records: Sequence[Record], batch: Batch) -> dict[Owner, list[Input]]:
+        waiting: defaultdict[Owner, list[Input]] = defaultdict(list)
         for record in records:
-            problems: list[BadRecord] = []
             try:
                 if record.topic == self._lists:
-                    request = self._world.read_request(record.value, problems)
-                    self._outputs.check_reply_topic(request)
-                    if request.user_id is None:
-                        key = self._users.anonymous_key(request.request_id)
-                    else:
-                        key = self._users.key(request.user_id)
-                    waiting[key].append(Input(record, request))
+                    waiting[self._owner_of_list(record)].append(Input(record))
                 elif self._matters(event := self._world.read_event(record.value), batch):
-                    waiting[self._users.key(event.user_id)].append(Input(record, event))
+                    waiting[self._users.key(event.user_id), event.user_id].append(Input(record, event))
             except BadRecord as problem:
                 batch.refuse(self._outputs, record, problem)
-            else:
-                if problems:
-                    batch.refuse(self._outputs, record, BadRecord.of_parts(problems))
-        return waiting
+        return dict(waiting)
+
+    def _owner_of_list(self, record: Record) -> Owner:
+        user_id = peek_user(record.value)
+        if user_id is None:
+            request = self._world.read_request(record.value, [])
+            if (user_id := request.user_id) is None:
+                return self._users.anonymous_key(request.request_id), None
+        return self._users.key(user_id), user_id
 
     def _matters(self, event: Event, batch: Batch) -> bool:
         reason = self._world.why_ignored(event)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from schemas.decoding import BadRecord, to_millis
+from schemas.decoding import BadRecord, to_millis, unframed
 from schemas.messages import EVENT_TYPES
 from schemas.settings import TopicKind
 
@@ -81,8 +81,7 @@ _decode = msgspec.json.Decoder(Fields).decode
 
 def glance(text: bytes) -> Fields:
     """The fields of a JSON object, which may be inside Schema Registry's frame."""
-    if text.startswith(b"\0"):
-        text = text[5:]
+    text = unframed(text)
     try:
         return _decode(text)
     except (ValueError, RecursionError):

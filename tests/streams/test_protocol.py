@@ -84,6 +84,16 @@ async def test_a_wild_kafka_timestamp_gives_way_to_the_clock(pair, timestamp):
     assert reward["ts"] == pytest.approx(time.time() * 1000, abs=HOUR)
 
 
+async def test_a_list_reaches_its_own_user_wherever_the_id_is_written(pair):
+    one, _ = pair
+    decoy = {"context": {"user_id": "other", "candidates": 1}}
+    lists = decoy | request(scored("abc"), k=1), {"candidates": []} | request(scored("abc"), k=1)
+    twice = one.record(2, request(scored("abc")))
+    twice.value = twice.value[:-1] + b', "user_id": "other"}'
+    feeds, _ = await one.run(one.record(0, lists[0]), one.record(1, lists[1]), twice)
+    assert ([ids(feed) for feed in feeds], one.batch.causes) == ([["a"], ["b"]], ["invalid_field"])
+
+
 async def test_a_topic_made_again_is_not_taken_for_a_redelivery(pair):
     one, _ = pair
     feeds = [(await one.run(one.record(0, request(scored("abc"), k=1))))[0][0] for _ in range(2)]
