@@ -29,6 +29,7 @@ from streams.simulation.recorder import key_of
 WORKER_PATIENCE_SECONDS = 120
 """Enough for a worker that is still compiling its kernels."""
 TUNER_PATIENCE_SECONDS = 30
+BROKER_PATIENCE_SECONDS = 120
 
 _ANSWERS: dict[str, msgspec.json.Decoder[Any]] = {
     "feeds": msgspec.json.Decoder(Feed),
@@ -157,8 +158,8 @@ class Remote:
             time, value = getattr(message, "ts", self._time), msgspec.json.encode(message)
             sends.append(await self._producer.send(topic, value, key_of(message), partition, time))
         delivery = asyncio.gather(*sends)
-        if not (await asyncio.wait([delivery], timeout=WORKER_PATIENCE_SECONDS))[0]:
-            raise UserError(f"Kafka took no record for {topic} in {WORKER_PATIENCE_SECONDS} s")
+        if not (await asyncio.wait([delivery], timeout=BROKER_PATIENCE_SECONDS))[0]:
+            raise UserError(f"Kafka took no record for {topic} in {BROKER_PATIENCE_SECONDS} s")
         delivery.result()
 
     async def _feeds_for(self, requests: Sequence[Request]) -> list[Feed]:
