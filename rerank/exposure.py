@@ -19,6 +19,8 @@ SHOWN = np.dtype([("key", "<u8"), ("path", "<u4", (LEVELS,)), ("author", "<u4"),
 HIDDEN = np.dtype([("item", "<u4"), ("day", "<u4")])
 
 Packed = NDArray[Any]
+Bytes = NDArray[np.uint8]
+"""Entries as the kernels return them, since NumPy is slow to copy records."""
 Indices = NDArray[np.int64]
 
 
@@ -53,7 +55,7 @@ def position_in(entries: Packed, slots: NDArray[np.int32], key: np.uint64) -> in
 
 
 @kernel
-def aged(exposure: bytes, hours: int, lifetime: int) -> Packed:
+def aged(exposure: bytes, hours: int, lifetime: int) -> Bytes:
     seen = np.frombuffer(exposure, SEEN)
     kept, count = np.empty(len(seen), SEEN), 0
     for entry in seen:
@@ -61,11 +63,11 @@ def aged(exposure: bytes, hours: int, lifetime: int) -> Packed:
             kept[count] = entry
             kept[count]["hours"] += hours
             count += 1
-    return kept[:count]
+    return kept[:count].view(np.uint8)
 
 
 @kernel
-def with_seen(exposure: bytes, rows: Rows, picks: Indices, mark: int, limit: int) -> Packed:
+def with_seen(exposure: bytes, rows: Rows, picks: Indices, mark: int, limit: int) -> Bytes:
     """Move the picked rows to the newest end. `mark` is 1 for a showing, 0 for a click, or INTERACTED."""
     seen = np.frombuffer(exposure, SEEN)
     slots = index_of(seen)
@@ -88,18 +90,18 @@ def with_seen(exposure: bytes, rows: Rows, picks: Indices, mark: int, limit: int
         if not moved[position]:
             start -= 1
             entries[start] = seen[position]
-    return entries[max(start, len(entries) - limit) :]
+    return entries[max(start, len(entries) - limit) :].view(np.uint8)
 
 
 @kernel
-def with_shown(window: bytes, rows: Rows, picks: Indices, limit: int) -> Packed:
+def with_shown(window: bytes, rows: Rows, picks: Indices, limit: int) -> Bytes:
     shown = np.frombuffer(window, SHOWN)
     entries = np.empty(len(shown) + len(picks), SHOWN)
     for i in range(len(shown)):
         entries[i] = shown[i]
     for i in range(len(picks)):
         copy_outline(rows[picks[i]], entries[len(shown) + i])
-    return entries[max(0, len(entries) - limit) :]
+    return entries[max(0, len(entries) - limit) :].view(np.uint8)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Bytes to checked messages: ids become strings and times become epoch milliseconds."""
 
 import json
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -73,8 +74,11 @@ _Bare = _bare_request(
 )
 _Unchecked: Any = msgspec.defstruct("Request", [("candidates", list[Raw] | None, None)], bases=(Request,))
 _DECODERS: dict[type, Decoder[Any]] = {
-    kind: Decoder(kind, strict=False) for kind in (_Lean, _Bare, _Unchecked, Request, Candidate, Item, Event)
+    kind: Decoder(kind, strict=False) for kind in (_Lean, _Bare, _Unchecked, Event)
 }
+# Read strictly, an embedding's numbers are all finite, which spares a check of each.
+_DECODERS |= {kind: Decoder(kind) for kind in (Request, Item)}
+_LENIENT = {kind: Decoder(kind, strict=False) for kind in (Candidate, Item)}
 _USER: Any = Decoder(msgspec.defstruct("User", [("user_id", Label)], gc=False)).decode
 _FIELDS = Decoder(dict[str, Raw])
 
@@ -258,9 +262,11 @@ Described = TypeVar("Described", bound=Item)
 def _salvage_item(
     value: bytes, kind: type[Described], where: str, problems: list[BadRecord], scores_required: bool = False
 ) -> Described:
-    decoder: Decoder[Described] = _DECODERS[kind]
+    decoder: Decoder[Any] = _LENIENT[kind]
     with suppress(msgspec.ValidationError):
-        return _normalise(decoder.decode(value), scores_required)
+        item: Described = _normalise(decoder.decode(value), scores_required)
+        if all(map(math.isfinite, item.embedding or ())):
+            return item
     fields = _FIELDS.decode(value)
     embedding = bytes(fields.pop("embedding", b""))
     item = _normalise(decoder.decode(msgspec.json.encode(fields)), scores_required)

@@ -51,7 +51,7 @@ class Item(Struct, gc=False, omit_defaults=True):
     tags: Annotated[list[Label], Meta(max_length=MAX_LABELS)] | Label | None = None
     author: Label | None = None
     attributes: Annotated[dict[str, Value], Meta(max_length=MAX_LABELS)] | None = None
-    embedding: Annotated[list[Number], Meta(max_length=MAX_DIMENSIONS)] | None = None
+    embedding: Annotated[list[float], Meta(max_length=MAX_DIMENSIONS)] | None = None
     published_at: Time | None = None
     title: Value = None
     withdrawn: bool | None = None

@@ -1,6 +1,7 @@
-"""The stored form of a user: 0xFEED, a format byte, an eight-byte checksum, then MessagePack."""
+"""The stored form of a user: 0xFEED, a format byte, an eight-byte checksum, then MessagePack in Zstandard."""
 
 import msgspec
+import zstandard
 from msgspec import Struct
 from xxhash import xxh3_64_digest
 
@@ -44,11 +45,15 @@ class NewerFormat(Exception):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Value).decode
+# What repeats in a value is mostly four bytes long, which the quick levels overlook unless told.
+_QUICK = zstandard.ZstdCompressionParameters.from_level(-1, source_size=4096, min_match=4, hash_log=11)
+_compress = zstandard.ZstdCompressor(compression_params=_QUICK).compress
+_decompress = zstandard.ZstdDecompressor().decompress
 
 
 def dump(value: Value) -> bytes:
     value.revision += 1
-    body = _encode(value)
+    body = _compress(_encode(value))
     return _PREFIX + xxh3_64_digest(body) + body
 
 
@@ -57,7 +62,7 @@ def load(stored: bytes | None) -> Value:
         return Value()
     body = stored[HEAD_BYTES:]
     if stored[:HEAD_BYTES] == _PREFIX + xxh3_64_digest(body):
-        return _decode(body)
+        return _decode(_decompress(body))
     if stored.startswith(_MAGIC) and stored[len(_MAGIC) : len(_PREFIX)] > bytes([FORMAT]):
         raise NewerFormat
     raise Unreadable
