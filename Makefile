@@ -6,6 +6,8 @@ BENCH ?= $(basename $(notdir $(shell grep -l '^if __name__' benchmarks/*.py)))
 EXTRAS := recall,train,test,lint,bench
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
+# Bytecode is written on first use, since compiling every installed module takes a minute.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test bench lint constraints
 .NOTPARALLEL:
