@@ -29,5 +29,5 @@ def configure_logs(level: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     logging.getLogger("streams").setLevel(level.upper())
-    # It reports each retry, ten times a second. `Outage` reports the wait once.
-    logging.getLogger("aiokafka").setLevel(logging.INFO if level == "debug" else logging.CRITICAL)
+    if level == "debug":
+        logging.getLogger("aiokafka").setLevel(logging.INFO)

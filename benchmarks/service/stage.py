@@ -1,6 +1,7 @@
 """One namespace on private servers, filled with a workload, and the processes that are measured on it."""
 
 import asyncio
+import logging
 import sys
 import tempfile
 import time
@@ -25,6 +26,8 @@ from streams.servers.processes import Child
 
 FEEDLOOM = "feedloom"
 _PATIENCE_SECONDS = 600
+
+logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
 
 class Rate(NamedTuple):

@@ -1,5 +1,6 @@
 """The table of commands, and the one place where an error becomes an exit code."""
 
+import logging
 import sys
 from importlib import import_module
 
@@ -25,7 +26,7 @@ COMMANDS = (
     "tuner",
     "tuning",
     "passthrough",
-)  # fmt: skip
+)
 
 
 def build() -> typer.Typer:
@@ -36,7 +37,8 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    # aiokafka narrates each retry, ten times a second. Its failures reach us, and we report them once.
+    app.callback()(lambda: logging.getLogger("aiokafka").setLevel(logging.CRITICAL))
     for name in COMMANDS:
         command = getattr(import_module(f"streams.cli.{name}"), name)
         if isinstance(command, typer.Typer):

@@ -1,17 +1,19 @@
 """`feedloom config`."""
 
-from streams.cli.options import Brokers, Config, Redis, Set
+from typing import TYPE_CHECKING
+
+from streams.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
 
 
-def config(
-    file: Config = None, assignments: Set = None, brokers: Brokers = None, redis: Redis = None
-) -> None:
+@with_settings
+def config(settings: "Settings") -> None:
     """Print the settings in force as TOML, with secrets masked."""
     import tomli_w
 
-    from streams.config import load_settings
     from streams.users import public_address
 
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
     shown = settings.model_dump(mode="json", exclude_none=True, by_alias=True)
     print(tomli_w.dumps(shown | {"redis": public_address(settings)}), end="")

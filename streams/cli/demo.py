@@ -11,12 +11,10 @@ def demo(
     in_process: Annotated[bool, typer.Option("--in-process", help="Start no servers.")] = False,
 ) -> None:
     """Run the whole system on a private Kafka and Redis, with simulated traffic."""
-    import logging
     from tempfile import TemporaryDirectory
 
     from streams.simulation.demo import run_demo
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # It narrates retries; failures reach us.
     with TemporaryDirectory(prefix="feedloom-demo-") as directory:
         run_demo(Path(directory), in_process=in_process)

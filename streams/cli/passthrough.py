@@ -1,11 +1,14 @@
 """`feedloom passthrough`."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.options import Brokers, Config, Redis, Set
+from streams.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
 
 
 class Position(StrEnum):
@@ -13,19 +16,14 @@ class Position(StrEnum):
     OFF = "off"
 
 
+@with_settings
 def passthrough(
-    position: Annotated[Position, typer.Argument(metavar="on|off")],
-    file: Config = None,
-    assignments: Set = None,
-    brokers: Brokers = None,
-    redis: Redis = None,
+    settings: "Settings", position: Annotated[Position, typer.Argument(metavar="on|off")]
 ) -> None:
     """Switch all traffic to the order in which it came, or back. Needs only Kafka."""
     import asyncio
 
-    from streams.config import load_settings
     from streams.tuner.operations import switch_passthrough
 
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
     asyncio.run(switch_passthrough(settings, position is Position.ON))
     typer.echo(f"passthrough is {position} in the namespace {settings.namespace}")

@@ -1,14 +1,19 @@
 """`feedloom record`."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.options import Brokers, Config, Redis, Set
+from streams.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
 
 
+@with_settings
 def record(
+    settings: "Settings",
     out: Annotated[
         str, typer.Option(metavar="FILE", help="Where to write; .gz, .zst, .xz and .bz2 compress.")
     ] = "-",
@@ -17,18 +22,12 @@ def record(
         typer.Option(metavar="KIND", help="A topic, such as feeds; repeatable. Default: what replay reads."),
     ] = None,
     follow: Annotated[bool, typer.Option("--follow", help="Keep recording until stopped.")] = False,
-    file: Config = None,
-    assignments: Set = None,
-    brokers: Brokers = None,
-    redis: Redis = None,
 ) -> None:
     """Write topics to a recording, from their beginning to their present end."""
-    from streams.config import load_settings
     from streams.errors import UserError
     from streams.recordings.transfer import INPUTS, chosen_kinds, record_topics
     from streams.service import run_until_stopped
 
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
     kinds = chosen_kinds(topic, INPUTS)
     count = None
 

@@ -32,7 +32,6 @@ def report(
     ] = None,
 ) -> None:
     """Compare settings on recorded or live traffic, in one HTML page."""
-    import logging
     from tempfile import TemporaryDirectory
 
     import msgspec
@@ -66,9 +65,6 @@ def report(
         if has_history or not files:
             from streams.report import live
 
-            logging.getLogger("aiokafka").setLevel(
-                logging.CRITICAL
-            )  # It narrates retries; failures reach us.
             tuning = uvloop.run(live.stored_tuning(first)) if has_history else None
             if not files:
                 recording = Path(stack.enter_context(TemporaryDirectory())) / "topics.jsonl.zst"

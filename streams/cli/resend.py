@@ -1,35 +1,32 @@
 """`feedloom resend`."""
 
-import logging
 import sys
 from collections import Counter
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.options import Brokers, Config, Files, Redis, Set
+from streams.cli.options import Files, with_settings
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
 
 
+@with_settings
 def resend(
+    settings: "Settings",
     files: Files,
     cause: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Send only this cause; repeatable.")
     ] = None,
-    file: Config = None,
-    assignments: Set = None,
-    brokers: Brokers = None,
-    redis: Redis = None,
 ) -> None:
     """Send mended dead letters, from `record --topic dead-letters`, back to their own topics."""
     import uvloop
 
-    from streams.config import load_settings
     from streams.dead_letters import originals
     from streams.recordings import BadLines, read
     from streams.recordings.transfer import publish_entries
 
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     bad_lines, skipped = BadLines(), Counter[str]()
     entries = originals(read(files, settings, bad_lines, "Sending"), settings, cause or (), skipped)
     print(f"Sent {uvloop.run(publish_entries(settings, entries, bad_lines)):,} records.", file=sys.stderr)

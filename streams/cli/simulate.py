@@ -27,8 +27,6 @@ def simulate(
     assignments: Set = None,
 ) -> None:
     """Let a simulated population read the feed, in process or through Kafka."""
-    import logging
-
     import uvloop
 
     from rerank.days import Calendar
@@ -48,7 +46,6 @@ def simulate(
     settings = load_settings(file, assignments, brokers=brokers, redis=redis)
     population = population_for(settings, users, seed, days_ago=days if brokers else None)
     items = population.items()
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # It narrates retries; failures reach us.
     with ExitStack() as stack:
 
         def open_tap() -> Recorder | None:

@@ -1,14 +1,16 @@
 """`feedloom tuner`."""
 
-from streams.cli.options import Brokers, Config, Redis, Set
+from typing import TYPE_CHECKING
+
+from streams.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
 
 
-def tuner(file: Config = None, assignments: Set = None, brokers: Brokers = None, redis: Redis = None) -> None:
+@with_settings
+def tuner(settings: "Settings") -> None:
     """Turn rewards into generations. More tuners share the work."""
-    from streams.config import load_settings
-
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
-
     from streams.logs import configure_logs
     from streams.service import run_until_stopped
     from streams.tuner.service import tune

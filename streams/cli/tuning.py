@@ -1,11 +1,14 @@
 """`feedloom tuning`: see and steer the tuner."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from streams.cli.options import Brokers, Config, Redis, Set
+from streams.cli.options import with_settings
 from streams.errors import UserError
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
 
 Profile = Annotated[str, typer.Option(metavar="NAME", help="The tuned profile.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -14,23 +17,15 @@ tuning = typer.Typer(help="See and steer the tuner.", no_args_is_help=True, rich
 
 
 @tuning.command()
-def history(
-    as_json: Json = False,
-    profile: Profile = "default",
-    file: Config = None,
-    assignments: Set = None,
-    brokers: Brokers = None,
-    redis: Redis = None,
-) -> None:
+@with_settings
+def history(settings: "Settings", as_json: Json = False, profile: Profile = "default") -> None:
     """Show what is deployed and why, and each day against control."""
     import asyncio
 
     import msgspec
 
-    from streams.config import load_settings
     from streams.tuner import operations, store, views
 
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
     state = asyncio.run(store.read_state(settings, profile))
     if not (state.setup or state.generations):
         raise operations.never_tuned(settings, profile)
@@ -40,14 +35,12 @@ def history(
 
 
 @tuning.command()
+@with_settings
 def power(
+    settings: "Settings",
     users: Annotated[int | None, typer.Option(min=1, help="Daily users, in place of the measured.")] = None,
     as_json: Json = False,
     profile: Profile = "default",
-    file: Config = None,
-    assignments: Set = None,
-    brokers: Brokers = None,
-    redis: Redis = None,
 ) -> None:
     """Show what lifts the traffic can detect, and in how many days."""
     import asyncio
@@ -56,10 +49,8 @@ def power(
 
     from rerank.tuning.power import power as work_out
     from rerank.tuning.state import STATE_FORMAT, State
-    from streams.config import load_settings
     from streams.tuner import store, views
 
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
     planning = users and "redis" not in settings.model_fields_set
     state = State(STATE_FORMAT, profile) if planning else asyncio.run(store.read_state(settings, profile))
     control_share = state.setup.control_share if state.setup else settings.tuning.control_share
@@ -71,28 +62,21 @@ def power(
 
 
 @tuning.command()
+@with_settings
 def rollback(
+    settings: "Settings",
     to: Annotated[int, typer.Option(min=0, metavar="GENERATION", help="0 is the configured weights.")] = 0,
     profile: Profile = "default",
-    file: Config = None,
-    assignments: Set = None,
-    brokers: Brokers = None,
-    redis: Redis = None,
 ) -> None:
     """Go back at once to the configured weights, or to an earlier generation's, and pause."""
-    _operate("roll_back", profile, file, assignments, brokers, redis, to)
+    _operate("roll_back", profile, settings, to)
 
 
 def _add_control(name: str, control: str, description: str) -> None:
     @tuning.command(name, help=description)
-    def command(
-        profile: Profile = "default",
-        file: Config = None,
-        assignments: Set = None,
-        brokers: Brokers = None,
-        redis: Redis = None,
-    ) -> None:
-        _operate(control, profile, file, assignments, brokers, redis)
+    @with_settings
+    def command(settings: "Settings", profile: Profile = "default") -> None:
+        _operate(control, profile, settings)
 
 
 _add_control("pause", "pause", "Stop exploring and learning at once, and keep the deployed weights.")
@@ -101,22 +85,12 @@ _add_control("propose", "propose_only", "Publish no further generation until it 
 _add_control("approve", "approve", "Publish the proposed generation, to start tomorrow.")
 
 
-def _operate(
-    control: str,
-    profile: str,
-    file: Config,
-    assignments: Set,
-    brokers: Brokers,
-    redis: Redis,
-    *arguments: Any,
-) -> None:
+def _operate(control: str, profile: str, settings: "Settings", *arguments: Any) -> None:
     import asyncio
 
     from rerank.tuning import controls
-    from streams.config import load_settings
     from streams.tuner import operations, views
 
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
     change = getattr(controls, control)
     state = asyncio.run(operations.operate(settings, profile, lambda state: change(state, *arguments)))
     typer.echo(views.status(state))

@@ -1,16 +1,16 @@
 """`feedloom worker`."""
 
-from streams.cli.options import Brokers, Config, Redis, Set
+from typing import TYPE_CHECKING
+
+from streams.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from schemas.settings import Settings
 
 
-def worker(
-    file: Config = None, assignments: Set = None, brokers: Brokers = None, redis: Redis = None
-) -> None:
+@with_settings
+def worker(settings: "Settings") -> None:
     """Turn candidate lists into feeds. Start more workers to scale."""
-    from streams.config import load_settings
-
-    settings = load_settings(file, assignments, brokers=brokers, redis=redis)
-
     from streams.logs import configure_logs
     from streams.service import run_until_stopped
     from streams.worker import work
