@@ -122,9 +122,9 @@ def kind_seen(exposure: bytes, rows: Rows) -> int:
 
 
 def with_hidden(hidden: bytes, key: int, day: int, limit: int) -> bytes:
-    entries = np.frombuffer(hidden, HIDDEN)
-    added = np.array([(key >> 32, day)], HIDDEN)
-    return np.append(entries[entries["item"] != key >> 32], added)[-limit:].tobytes()
+    entries, item = np.frombuffer(hidden, HIDDEN), fingerprint(np.uint64(key))
+    added = np.array([(item, day)], HIDDEN)
+    return np.append(entries[entries["item"] != item], added)[-limit:].tobytes()
 
 
 def hidden_since(hidden: bytes, day: int) -> bytes:

@@ -133,6 +133,7 @@ def warm_up(settings: Settings, model: "RankingModel | None" = None) -> None:
             request = {"request_id": name, "user_id": "u", "ts": hour * 3600, "candidates": candidates}
             engine.rank(request | {"profile": profile, "k": 2, "explain": bool(inline)})
         engine.observe({"event_id": hour, "user_id": "u", "item_id": "known", "type": "click"})
+    engine.observe({"user_id": "u", "item_id": "known", "type": "hide"})
 
 
 def _as_json(message: Message) -> bytes:

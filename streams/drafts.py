@@ -107,18 +107,19 @@ class Drafter:
             record, message = given.record, self._message(user_id, given, draft)
             if message is None:
                 continue
+            stamp = _stamped(record)
             place = (2 * record.partition + (message is given.event), record.offset, _checksum(record))
             if kept := applied.get(place):
                 draft.notes.append("redelivered")
                 resent += kept.tallies or ()
                 if kept.page and isinstance(message, Request):
                     draft.outputs.append(self._outputs.feed(record, message, render(message, kept.page)))
-            elif isinstance(message, Request) and _expired(record, message, value.user):
+            elif isinstance(message, Request) and _expired(message, stamp, value.user):
                 draft.notes.append("expired")
                 draft.outputs.append(self._outputs.error(record, message, "expired"))
             else:
-                forgotten = 0 < value.forgotten_at >= _stamped(record)
-                outcome = self._run(given, message, User() if forgotten else value.user, draft)
+                forgotten = 0 < value.forgotten_at >= stamp
+                outcome = self._run(given, message, stamp, User() if forgotten else value.user, draft)
                 # A repeat may be of another list than its page's, and then needs the copy.
                 page = outcome.page if outcome.repeated or not outcome.page else slim(outcome.page)
                 value.pending.append(Pending(*place, page))
@@ -151,11 +152,10 @@ class Drafter:
             draft.refuse(self._outputs, record, BadRecord.of_parts(problems))
         return request
 
-    def _run(self, given: Input, message: Request | Event, user: User, draft: Batch) -> Outcome:
-        record = given.record
-        outcome = step(self._world, user, message, _stamped(record))
+    def _run(self, given: Input, message: Request | Event, stamp: int, user: User, draft: Batch) -> Outcome:
+        outcome = step(self._world, user, message, stamp)
         if outcome.feed and isinstance(message, Request):
-            output = self._outputs.feed(record, message, outcome.feed)
+            output = self._outputs.feed(given.record, message, outcome.feed)
             size = len(output.value or b"")
             if size > (limit := self._size_limits.get(output.topic, size)):
                 given.refusal = BadRecord("too_large", f"a feed of {size:,} bytes, where {limit:,} fit")
@@ -194,11 +194,11 @@ def _checksum(record: Record) -> int:
     return zlib.crc32(value[:256], (record.timestamp + len(value)) & 0xFFFFFFFF)
 
 
-def _expired(record: Record, request: Request, user: User) -> bool:
+def _expired(request: Request, stamp: int, user: User) -> bool:
     """A deadline is a time, or a number of milliseconds after the request's own. A repeat has none."""
     deadline = request.deadline_ms
     if deadline is None or profile_of(user, request.request_id):
         return False
     if deadline < SECONDS_BELOW:
-        deadline += event_time(request.ts, _stamped(record))
+        deadline += event_time(request.ts, stamp)
     return time.time() * 1000 > deadline

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from rerank.exposure import HIDDEN, INTERACTED, SEEN
+from rerank.exposure import HIDDEN, INTERACTED, SEEN, fingerprint
 from rerank.hashing import key
 from rerank.rewards import reward_of
 from rerank.state import User
@@ -74,10 +74,11 @@ async def forget(settings: Settings, user_id: str) -> bool:
 
 def _relation(user: User, item_key: int) -> dict[str, Any]:
     seen, hidden = np.frombuffer(user.seen, SEEN), np.frombuffer(user.hidden, HIDDEN)
-    marks = seen["marks"][seen["item"] == item_key >> 32].tolist()
+    item = fingerprint(np.uint64(item_key))
+    marks = seen["marks"][seen["item"] == item].tolist()
     return {
         "seen": bool(marks),
         "showings_since_click": sum(mark % INTERACTED for mark in marks),
         "clicked": item_key in user.clicked_keys().tolist(),
-        "hidden": item_key >> 32 in hidden["item"].tolist(),
+        "hidden": item in hidden["item"].tolist(),
     }
