@@ -1,6 +1,7 @@
 """The table of commands, and the one place where an error becomes an exit code."""
 
 import logging
+import signal
 import sys
 from importlib import import_module
 
@@ -49,6 +50,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Leave by an exception, so that drafts and temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         build()(prog_name="feedloom")
     except UserError as error:

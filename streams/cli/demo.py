@@ -1,6 +1,5 @@
 """`feedloom demo`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +14,5 @@ def demo(
 
     from streams.simulation.demo import run_demo
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with TemporaryDirectory(prefix="feedloom-demo-") as directory:
         run_demo(Path(directory), in_process=in_process)
