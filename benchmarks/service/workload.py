@@ -71,13 +71,15 @@ class Workload:
         for number in range(self.lists):
             yield from self._list_and_events(random, number, f"user-{random.integers(self.users)}")
 
-    def page_for_each(self, users: int, page: int) -> Iterator[Message]:
+    def page_for_each(self, users: int, page: int, hours_ago: float = 0) -> Iterator[Message]:
         random = np.random.default_rng([self.seed, page])
         for user in range(users):
-            yield from self._list_and_events(random, page * users + user, f"user-{user}")
+            yield from self._list_and_events(random, page * users + user, f"user-{user}", hours_ago)
 
-    def _list_and_events(self, random: np.random.Generator, number: int, user: str) -> Iterator[Message]:
-        now = int(time.time() * 1000)
+    def _list_and_events(
+        self, random: np.random.Generator, number: int, user: str, hours_ago: float = 0
+    ) -> Iterator[Message]:
+        now = int((time.time() - 3600 * hours_ago) * 1000)
         request = self.request(random, f"request-{number}", user, now)
         yield "candidates", user.encode(), _json(request)
         for place, candidate in enumerate(request["candidates"][: self.events_per_list]):
