@@ -76,3 +76,12 @@ class Site:
             self.advance(noon(self.day))
             self.day += 1
         return self
+
+
+def likes_novelty(arm, weights):
+    return 0.4 + 0.15 * weights.novelty, 0.2 + 0.03 * weights.novelty
+
+
+def weights_on(site, day):
+    assigned = (site.schedule.assign("default", str(user), day) for user in range(300))
+    return {site.schedule.treatment("default", number, arm).weights for number, arm in assigned if arm}
