@@ -1,18 +1,24 @@
 """The tuner's safety on simulated crowds whose truth is known: `python -m benchmarks.tuner`."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from benchmarks import tuner_crowd as crowds
 from benchmarks.paired import print_table
-from schemas.settings import Settings
+from benchmarks.tuner_effects import FREE, HELD_OUT, TEMPTING, nothing
+
+FIRST_SEED = 5000
+"""The guard's constants were chosen on lower ones."""
 
 
 def false_gains(runs: int) -> None:
     # A gain is judged on all tuned traffic together, so two arms do as well as 16, and far sooner.
-    settings = Settings.model_validate({"tuning": {"arms": 2}})
-    histories = [crowds.tune(crowds.nothing, 5_000, 25, seed, settings).state.history for seed in range(runs)]
+    histories = [
+        crowds.tune(nothing, crowds.Crowd, 5_000, 25, seed, arms=2).state.history for seed in range(runs)
+    ]
     gains = sum(any(report.verdict == "gain" for report in history) for history in histories)
     days = [[report.trial.overall.get("retention") for report in history] for history in histories]
     naive = sum(any(day and day.lift > 1.645 * day.stderr for day in run) for run in days)
@@ -21,15 +27,17 @@ def false_gains(runs: int) -> None:
     print_table(title, ["judge", "runs that ever report a gain"], rows)
 
 
-def guardrail(seeds: int) -> None:
-    rows, half = [], (seeds + 1) // 2
-    for effect, runs in ((crowds.bought, seeds), (crowds.bought_past_a_bend, half), (crowds.free, half)):
-        results = [crowds.tune(effect, 200_000, 16, seed) for seed in range(runs)]
+def guardrail(runs: int, daily: int, kind: type[crowds.Crowd | crowds.SummedCrowd]) -> None:
+    rows = []
+    named = {"bought {}": TEMPTING, "bought {} (held out)": HELD_OUT, "free: {}": FREE}
+    effects = {label.format(name): effect for label, group in named.items() for name, effect in group.items()}
+    for name, effect in effects.items():
+        results = [crowds.tune(effect, kind, daily, 16, FIRST_SEED + run) for run in range(runs)]
         deployed, overall = np.array([r.deployed for r in results]), np.array([r.overall for r in results])
         worst = deployed[:, :, 1:].min(axis=(1, 2))
         rows.append(
             [
-                effect.__name__.replace("_", " "),
+                name,
                 f"{(worst < -0.01).sum()} of {runs}",
                 f"{worst.min():+.2%}",
                 *(f"{lift:+.2%}" for lift in deployed[:, -1, :2].mean(axis=0)),
@@ -40,7 +48,7 @@ def guardrail(seeds: int) -> None:
         )
     head = ["retention is", "runs past the guardrail", "worst deployed", "final retention", "final clicks"]
     print_table(
-        "Simulated: 200,000 users a day, 15 generations",
+        f"Simulated: {daily:,} users a day, 15 generations",
         [*head, "clicks with exploring", "their worst day", "gain reported"],
         rows,
     )
@@ -75,11 +83,20 @@ def tables(runs: int) -> None:
 
 
 def main() -> None:
-    parts = {"false-gains": (false_gains, 100), "guardrail": (guardrail, 20), "tables": (tables, 10)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", choices=("false-gains", "guardrail", "tables"))
     parser.add_argument("--runs", type=int, help="seeds for each row")
+    parser.add_argument("--users", type=int, default=200_000, help="a day, for the guardrail")
+    parser.add_argument(
+        "--people", action="store_true", help="draw each user for the guardrail, not their sums"
+    )
     options = parser.parse_args()
+    kind = crowds.Crowd if options.people else crowds.SummedCrowd
+    parts: dict[str, tuple[Callable[[int], None], int]] = {
+        "false-gains": (false_gains, 100),
+        "guardrail": (partial(guardrail, daily=options.users, kind=kind), 20),
+        "tables": (tables, 10),
+    }
     for name, (part, runs) in parts.items():
         if options.only in (None, name):
             part(options.runs or runs)

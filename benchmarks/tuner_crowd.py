@@ -3,49 +3,23 @@
 It stands in for the engine and its users. Everything after the daily sums is the real tuner.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import astuple
 
+from benchmarks.tuner_effects import Effect
 from rerank.tuning.clock import Clock
 from rerank.tuning.entries import COHORTS, PRIOR_DAYS, UserDay
 from rerank.tuning.space import Space
 from rerank.tuning.state import STATE_FORMAT, State
-from rerank.tuning.sums import Columns, DaySums, Floats, KindSums
+from rerank.tuning.sums import METRICS, ArmSums, Columns, DaySums, Floats, KindSums
 from rerank.tuning.tables import Tables
 from schemas.generations import CONTROL, DEPLOYED, Arm, Generation
 from schemas.settings import DEFAULT_PROFILE, Settings
 
 DAY_MS = 86_400_000
 VISITING_SHARE = 0.3
-
-Effect = Callable[[Floats], tuple[float, float, float]]
-"""From a move, in shares of each parameter's range, to the lifts of retention, clicks and interactions."""
-
-
-def nothing(move: Floats) -> tuple[float, float, float]:
-    return 0.0, 0.0, 0.0
-
-
-def bought(move: Floats) -> tuple[float, float, float]:
-    """Novelty buys up to 4% of retention with 5% of the clicks."""
-    reach = float(np.clip(move[3] / 0.6, 0, 1))
-    return 0.04 * reach, -0.05 * reach, 0.0
-
-
-def bought_past_a_bend(move: Floats) -> tuple[float, float, float]:
-    """The same, but the first third of the way costs nothing, which tempts a fit to extrapolate."""
-    reach = float(np.clip(move[3] / 0.6, 0, 1))
-    return 0.04 * reach, -0.075 * max(reach - 1 / 3, 0), 0.0
-
-
-def free(move: Floats) -> tuple[float, float, float]:
-    """3% of retention from three parameters, with a little gain in clicks and interactions on the way."""
-    best = np.array([0.3, 0.35, -0.25])
-    closeness = float(1 - ((move[[0, 3, 4]] - best) ** 2).sum() / (best**2).sum())
-    return 0.03 * closeness, 0.01 * closeness, 0.01 * closeness + 0.1 * move[0]
 
 
 class Crowd:
@@ -83,6 +57,34 @@ class Crowd:
             who % COHORTS, arm, prior_days, self.visited[who] & 1, impressions, clicks, interactions
         )
 
+    def sum_day(self, shares: list[float], lifts: Floats, user_cap: int) -> ArmSums:
+        sums = ArmSums()
+        sums.add(self.live_day(shares, lifts), user_cap)
+        return sums
+
+
+class SummedCrowd:
+    """Draws the sums of a `Crowd` without its people, so that any traffic costs the same."""
+
+    # By metric, as measured on `Crowd`: one user's relative error, and the share of its variance that lasts.
+    SPREAD = np.array([1.13, 0.84, 1.57])[:, None, None]
+    PERSISTENCE = np.array([0.1, 0.15, 0.05])[:, None]
+
+    def __init__(self, daily: int, seed: int, control_share: float) -> None:
+        self._random, self._daily = np.random.default_rng(seed), daily
+        self._lasting = np.sqrt(self.PERSISTENCE) * self._random.standard_normal((len(METRICS), COHORTS))
+
+    def sum_day(self, shares: list[float], lifts: Floats, user_cap: int) -> ArmSums:
+        luck = self._random.standard_normal((len(METRICS), len(shares), COHORTS))
+        luck[:, CONTROL] = self._lasting + np.sqrt(1 - self.PERSISTENCE) * luck[:, CONTROL]
+        x = np.broadcast_to(self._daily * np.array(shares)[:, None] / COHORTS, luck.shape)
+        y = x * (1 + lifts.T[:, :, None]) + self.SPREAD * np.sqrt(x) * luck
+        sums, both = ArmSums(), np.stack([y, x], axis=1)
+        moments = np.stack([y, x, y**2 / x + self.SPREAD**2 * (x - 1), y, x], axis=1)
+        sums.moments[:, :, : len(shares), 0] = moments.sum(axis=-1)
+        sums.cohorts = np.stack([both[:, :, CONTROL], both[:, :, DEPLOYED:].sum(axis=2)], axis=2)
+        return sums
+
 
 class Run(NamedTuple):
     state: State
@@ -92,10 +94,12 @@ class Run(NamedTuple):
     """The true lifts of each day's tuned traffic, exploring arms included."""
 
 
-def tune(effect: Effect, daily: int, days: int, seed: int, settings: Settings | None = None) -> Run:
+def tune(
+    effect: Effect, kind: type[Crowd | SummedCrowd], daily: int, days: int, seed: int, **tuning: float
+) -> Run:
     """With no looks during the day, so that no withdrawal helps the guardrail."""
-    settings = settings or Settings.model_validate({"tuning": {"seed": seed}})
-    crowd, space = Crowd(daily, seed, settings.tuning.control_share), Space.of(settings, DEFAULT_PROFILE)
+    settings = Settings.model_validate({"tuning": {"seed": seed, **tuning}})
+    crowd, space = kind(daily, seed, settings.tuning.control_share), Space.of(settings, DEFAULT_PROFILE)
     clock = Clock(State(STATE_FORMAT, DEFAULT_PROFILE), settings)
     sums: dict[int, DaySums] = {}
     deployed, overall = [], []
@@ -106,9 +110,7 @@ def tune(effect: Effect, daily: int, days: int, seed: int, settings: Settings | 
         lifts = np.array([effect(move) for move in (weights - astuple(space.configured)) / space.ranges])
         shares = [arm.share for arm in generation.arms]
         sums[day] = DaySums(settings.tuning.user_cap)
-        sums[day].generations[generation.generation].add(
-            crowd.live_day(shares, lifts), settings.tuning.user_cap
-        )
+        sums[day].generations[generation.generation] = crowd.sum_day(shares, lifts, settings.tuning.user_cap)
         agenda = clock.agenda(day * DAY_MS + DAY_MS // 2, dict.fromkeys(sums, daily))
         assert agenda
         clock.carry_out(agenda._replace(look=False), sums)

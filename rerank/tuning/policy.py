@@ -164,7 +164,7 @@ class Policy:
         rewards = np.array([sum(worth[m] * own.lift for m, own in arm.lifts.items()) for arm in results])
         errors = [math.hypot(*(worth[m] * own.stderr for m, own in arm.lifts.items())) for arm in results]
         # The pooled estimate of the loss steers the search from the guardrail without adding a day's noise.
-        loss = Guard(self.state, space, self._tuning, report.strengths).losses(values, 0).max(axis=0)
+        loss = Guard(self.state, space, self._tuning, report.strengths).losses(values).max(axis=0)
         rewards -= _PENALTY * np.maximum(loss - self._tuning.guardrail, 0)
         search = CEM.from_json(bytes(self.state.search))
         search.tell([asdict(space.weights(row)) for row in values], rewards, errors)

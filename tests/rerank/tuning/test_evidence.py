@@ -57,6 +57,16 @@ def test_standard_errors_match_the_scatter_between_crowds():
         assert 0.85 < np.std(scores) < 1.15
 
 
+def test_a_summed_crowd_has_the_errors_of_a_crowd_of_people():
+    lifts = np.zeros((4, 3))
+    people, summed = (
+        measure(0, 1, kind(20_000, 1, 0.2).sum_day(SHARES, lifts, 500))
+        for kind in (crowds.Crowd, crowds.SummedCrowd)
+    )
+    for metric in METRICS:
+        assert summed.overall[metric].stderr == pytest.approx(people.overall[metric].stderr, rel=0.07)
+
+
 def test_daily_looks_at_the_same_control_users_find_few_false_gains():
     false_gains = naive_gains = 0
     for seed in range(60):
@@ -92,18 +102,6 @@ def test_the_stated_detectable_lift_is_found_about_four_times_in_five():
     small, large = (power(State(1, "default"), 0.1, 0.05, users) for users in (20_000, 2_000_000))
     assert small.days_needed["retention"][0.01] is None
     assert large.days_needed["retention"][0.02] == 1
-
-
-@pytest.mark.parametrize("effect", [crowds.bought, crowds.bought_past_a_bend])
-def test_retention_is_not_bought_with_clicks(effect):
-    run = crowds.tune(effect, 200_000, 12, seed=1)
-    assert run.deployed[:, 1].min() >= -0.01
-    assert run.deployed[-1, 0] > 0
-
-
-def test_a_free_gain_is_taken():
-    run = crowds.tune(crowds.free, 200_000, 11, seed=1)
-    assert run.deployed[-1, 0] > 0.02
 
 
 def test_content_that_loyal_users_merely_prefer_earns_no_weight():

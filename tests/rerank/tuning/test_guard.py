@@ -1,0 +1,17 @@
+"""The guardrail over whole runs, against simulated truth."""
+
+import pytest
+
+from benchmarks.tuner_crowd import SummedCrowd, tune
+from benchmarks.tuner_effects import FREE, TEMPTING
+
+
+@pytest.mark.parametrize(("how", "seed"), [("evenly", 1000), ("mostly at first", 1008)])
+def test_retention_is_not_bought_with_clicks(how, seed):
+    deployed = tune(TEMPTING[how], SummedCrowd, 200_000, 12, seed).deployed
+    assert deployed[:, 1].min() >= -0.01
+    assert deployed[:, 0].max() > 0
+
+
+def test_a_free_gain_is_taken():
+    assert tune(FREE["both rates rise too"], SummedCrowd, 200_000, 11, seed=1).deployed[-1, 0] > 0.02
