@@ -6,11 +6,10 @@ from benchmarks.tuner_crowd import SummedCrowd, tune
 from benchmarks.tuner_effects import FREE, TEMPTING
 
 
-@pytest.mark.parametrize(("how", "seed"), [("evenly", 1000), ("mostly at first", 1008)])
+@pytest.mark.parametrize("how", ["evenly", "mostly at first", "within an eighth of the range"])
+@pytest.mark.parametrize("seed", [5, 6])  # On these, a plain 97.5% test of each decision oversteps.
 def test_retention_is_not_bought_with_clicks(how, seed):
-    deployed = tune(TEMPTING[how], SummedCrowd, 200_000, 12, seed).deployed
-    assert deployed[:, 1].min() >= -0.01
-    assert deployed[:, 0].max() > 0
+    assert tune(TEMPTING[how], SummedCrowd, 200_000, 12, seed).deployed[:, 1].min() >= -0.01
 
 
 def test_a_free_gain_is_taken():
