@@ -31,8 +31,8 @@ def guardrail(runs: int, daily: int, kind: type[crowds.Crowd | crowds.SummedCrow
     rows = []
     named = {"bought {}": TEMPTING, "bought {} (held out)": HELD_OUT, "free: {}": FREE}
     effects = {label.format(name): effect for label, group in named.items() for name, effect in group.items()}
-    for name, effect in effects.items():
-        results = [crowds.tune(effect, kind, daily, 16, FIRST_SEED + run) for run in range(runs)]
+    for row, (name, effect) in enumerate(effects.items()):
+        results = [crowds.tune(effect, kind, daily, 16, FIRST_SEED + row * runs + run) for run in range(runs)]
         deployed, overall = np.array([r.deployed for r in results]), np.array([r.overall for r in results])
         worst = deployed[:, :, 1:].min(axis=(1, 2))
         rows.append(
