@@ -45,7 +45,7 @@ class Response:
 
     def expected(self, moves: Floats) -> Floats:
         """The lifts over control at these moves."""
-        return self._covariance(moves, self._moves) @ self._coefficients
+        return np.asarray(self._covariance(moves, self._moves) @ self._coefficients)
 
     def __call__(self, moves: Floats) -> tuple[Floats, Floats]:
         """The expected lifts, and their covariance."""
