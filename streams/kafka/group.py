@@ -1,12 +1,11 @@
 """Membership of a consumer group: which records are ours, and how far they are done."""
 
 import asyncio
-import heapq
 import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from operator import attrgetter
+from functools import partial
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
@@ -23,9 +22,10 @@ from schemas.messages import Record
 from schemas.settings import Settings
 from streams.errors import PartitionsLost
 from streams.kafka import clients
+from streams.kafka.interleaving import Interleaver
 from streams.kafka.offsets import Offsets
 from streams.kafka.outage import Outage
-from streams.kafka.overrides import Coordinator
+from streams.kafka.overrides import Coordinator, has_more
 
 POLL_MS = 200
 HAND_OVER_SECONDS = 3
@@ -78,6 +78,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         """Of all the group's partitions. It may be behind the truth."""
         # A tenth is left for the write that follows `confirm`.
         self._lease_seconds = 0.9 * settings.kafka.session_timeout_ms / 1000
+        self._interleaver = Interleaver(topics, partial(has_more, consumer))
         self._fetched: list[Record] = []
         self._positioned = False
         self._open_batches = 0
@@ -127,6 +128,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def end_term(self) -> None:
         self.term += 1
+        self._interleaver.held.clear()
         self._fetched = []
         self._positioned = False
         self._open_batches = 0
@@ -189,9 +191,11 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             answers = [self._consumer.last_poll_timestamp(at) or 0 for at in self._consumer.assignment()]
             if not answers or time.time() - max(answers) / 1000 < 2 * POLL_MS / 1000:
                 self.polled_at = time.monotonic()
-        elif self._positioned:
-            # By time, so that a click comes after its list. Each partition keeps its own order.
-            self._fetched = list(heapq.merge(*fetched.values(), key=attrgetter("timestamp")))
+        if self._positioned:
+            was_held = set(self._interleaver.held)
+            self._fetched = self._interleaver.release(fetched, time.monotonic())
+            self._consumer.resume(*was_held - self._interleaver.held.keys())
+            self._consumer.pause(*self._interleaver.held.keys() - was_held)
 
     async def _position(self) -> None:
         term = self.term
@@ -200,6 +204,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         assigned = self._consumer.assignment() & self._offsets.partitions()
         self._offsets.first |= await self._consumer.beginning_offsets(list(assigned))
         if term == self.term and self.member:
+            self._consumer.resume(*self._consumer.paused())
             for at in assigned:
                 self._consumer.seek(at, self._offsets.resume_at(at))
             self._positioned = True

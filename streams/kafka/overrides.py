@@ -64,6 +64,15 @@ class Coordinator:
             self._inner.request_rejoin()
 
 
+def has_more(consumer: AIOKafkaConsumer, at: TopicPartition) -> bool:
+    """Whether the partition is ours, and may hold records that have not been taken yet."""
+    # The public `position` waits for ever on a partition whose topic was deleted.
+    if not consumer._subscription.is_assigned(at):
+        return False
+    state = consumer._subscription.subscription.assignment.state_value(at)
+    return bool(state.has_valid_position and (state.lso is None or state.position < state.lso))
+
+
 def read_any_header_name() -> None:
     # Brokers accept a header name that is not UTF-8, and aiokafka can never read past one.
     fetcher.MemoryRecords = _Fetched

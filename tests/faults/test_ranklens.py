@@ -47,3 +47,15 @@ def test_every_list_gets_its_feed_and_one_at_a_time_they_are_those_of_replay(
     assert len(feeds) == len({feed["request_id"] for feed in feeds}) == 7661
     assert all(len(feed["items"]) == 10 for feed in feeds)
     assert not broker.read("dead-letters")
+
+
+def test_a_backlog_gives_the_feeds_of_replay(real_data, servers, namespace, broker, start_worker):
+    files = [real_data / "ranklens/items.jsonl.gz", real_data / "ranklens/traffic.jsonl.gz"]
+    feedloom = [sys.executable, "-m", "streams"]
+    target = ["--brokers", servers.brokers, "--set", f"namespace={namespace}"]
+    broker.create("candidates", retention_ms=-1)
+    broker.create("events", retention_ms=-1)
+    subprocess.run([*feedloom, "publish", *files, *target], check=True)
+    start_worker()
+    replayed = subprocess.run([*feedloom, "replay", *files], capture_output=True, check=True).stdout
+    assert sorted(record.value() for record in broker.read("feeds", 7661)) == sorted(replayed.splitlines())
