@@ -10,7 +10,8 @@ from pathlib import Path
 import orjson
 
 from schemas.settings import Settings
-from streams.recordings import BadLines, Writer, read
+from streams.files import writing
+from streams.recordings import BadLines, envelope_line, read
 
 LISTS = 30_000
 ROUNDS = 3
@@ -33,9 +34,9 @@ def write_forms(folder: Path) -> dict[str, Path]:
     forms = {name: folder / name for name in ("bare, in order", "bare, shuffled", "kcat envelopes")}
     forms["bare, in order"].write_bytes(b"".join(lines))
     forms["bare, shuffled"].write_bytes(b"".join(chance.sample(lines, LISTS)))
-    with Writer(forms["kcat envelopes"]) as writer:
+    with writing(forms["kcat envelopes"]) as writer:
         for entry in read([forms["bare, in order"]], Settings(), BadLines()):
-            writer.write(entry.record)
+            writer.write(envelope_line(entry.record))
     return forms
 
 

@@ -62,6 +62,8 @@ async def main(brokers: str, namespace: str = "feedloom", timeout_ms: str = "200
         AIOKafkaConsumer(bootstrap_servers=brokers, auto_offset_reset="latest") as consumer,
     ):
         consumer.assign([replies])
+        if replies.topic not in await consumer.topics():
+            sys.exit(f"create the topic {replies.topic} first")
         await consumer.position(replies)  # Find the end now, or the first reply could slip past.
         client = FeedClient(producer, f"{namespace}.candidates", replies)
         listening = asyncio.create_task(client.listen(consumer))

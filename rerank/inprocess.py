@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -16,7 +16,7 @@ from rerank.state import User
 from rerank.world import World
 from schemas.decoding import BadRecord
 from schemas.generations import Params
-from schemas.messages import Event, Feed, Item, Record, Request
+from schemas.messages import Event, Feed, Record, Request
 from schemas.rewards import Reward
 from schemas.settings import Settings
 
@@ -105,9 +105,19 @@ class Engine:
         return self.handle(decoded)
 
     def _apply(self, kind: str, messages: Iterable[Message]) -> None:
-        records = (Record(kind, 0, i, 0, None, _as_json(message)) for i, message in enumerate(messages))
-        for record, problem in self.world.apply(kind, records):
-            raise BadRecord(problem.cause, f"message {record.offset}: {problem.detail}")
+        problems: dict[int, BadRecord] = {}
+
+        def records() -> Iterator[Record]:
+            for number, message in enumerate(messages):
+                try:
+                    yield Record(kind, 0, number, 0, None, _as_json(message))
+                except BadRecord as problem:
+                    problems[number] = problem
+
+        problems.update((record.offset, problem) for record, problem in self.world.apply(kind, records()))
+        if problems:
+            first = min(problems)
+            raise BadRecord(problems[first].cause, f"message {first}: {problems[first].detail}")
 
     def _anonymous_user(self, request_id: str) -> User:
         oldest = self._time - self.world.memory.retry_seconds * 1000
@@ -116,24 +126,6 @@ class Engine:
         ):
             self._anonymous.popitem(last=False)
         return self._anonymous.setdefault(request_id, User())
-
-
-def warm_up(settings: Settings, model: "RankingModel | None" = None) -> None:
-    """Compile, or load from the cache, every kernel that these settings can reach."""
-    engine = Engine(settings, model)
-    # The embedding is long enough to make the catalog grow.
-    fields = {"category": ["a", "b"], "tags": ["c"], "attributes": {"d": "e"}, "embedding": [1.0] * 2048}
-    engine.add_items([Item("known", author="f"), {"item_id": "gone", **fields}])
-    engine.forget_item("gone")
-    for hour, profile in enumerate([*engine.world.profiles] * 2, 500_000):
-        pool = settings.profiles.get(profile, settings).rules.buckets.pool or 0
-        for name, inline in (("bare", {}), ("inline", fields)):
-            candidates = [{"item_id": "known", "score": 1}, {"item_id": "new", "score": 0, **inline}]
-            candidates += [{"item_id": str(number), "score": 0} for number in range(pool)]
-            request = {"request_id": name, "user_id": "u", "ts": hour * 3600, "candidates": candidates}
-            engine.rank(request | {"profile": profile, "k": 2, "explain": bool(inline)})
-        engine.observe({"event_id": hour, "user_id": "u", "item_id": "known", "type": "click"})
-    engine.observe({"user_id": "u", "item_id": "known", "type": "hide"})
 
 
 def _as_json(message: Message) -> bytes:

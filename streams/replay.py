@@ -1,22 +1,29 @@
 """Recorded topics through the engine, with no server."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from rerank.inprocess import Engine, Result
 from schemas.decoding import BadRecord
 from schemas.settings import Settings
 from streams.recordings import BadLines, Entry
 
+if TYPE_CHECKING:
+    from rerank.learning.ranking.model import RankingModel
+
 _CHUNK = 4096
 
 
-def engine_for(settings: Settings) -> Engine:
-    """With the model that the settings name, if any."""
+def model_for(settings: Settings) -> "RankingModel | None":
     if settings.model.path is None:
-        return Engine(settings)
+        return None
     from streams.models import load
 
-    return Engine(settings, load(settings.model.path))
+    return load(settings.model.path)
+
+
+def engine_for(settings: Settings) -> Engine:
+    return Engine(settings, model_for(settings))
 
 
 def results(engine: Engine, entries: Iterable[Entry], bad: BadLines) -> Iterator[tuple[Entry, Result]]:

@@ -1,5 +1,7 @@
 """The stored form of a user: 0xFEED, a format byte, an eight-byte checksum, then MessagePack in Zstandard."""
 
+from contextlib import suppress
+
 import msgspec
 import zstandard
 from msgspec import Struct
@@ -62,7 +64,8 @@ def load(stored: bytes | None) -> Value:
         return Value()
     body = stored[HEAD_BYTES:]
     if stored[:HEAD_BYTES] == _PREFIX + xxh3_64_digest(body):
-        return _decode(_decompress(body))
+        with suppress(zstandard.ZstdError, msgspec.DecodeError):
+            return _decode(_decompress(body))
     if stored.startswith(_MAGIC) and stored[len(_MAGIC) : len(_PREFIX)] > bytes([FORMAT]):
         raise NewerFormat
     raise Unreadable

@@ -3,8 +3,9 @@
 import asyncio
 import gc
 import logging
+import os
 
-from rerank.inprocess import warm_up
+from rerank.warming import warm_up
 from rerank.world import World
 from schemas.messages import Record
 from schemas.settings import Settings
@@ -49,7 +50,7 @@ async def work(settings: Settings) -> None:
 
             vitals.stage = "compiling kernels"
             await updates.load_model()
-            await asyncio.to_thread(warm_up, settings, world.model)
+            await _compile(world)
             vitals.stage = "loading the catalog"
             await updates.catch_up()
             log.info("loaded the catalog", extra={"items": len(world.catalog)})
@@ -65,6 +66,13 @@ async def work(settings: Settings) -> None:
                     updates.follow(),
                     vitals.watch(group, sender, store),
                 )
+
+
+async def _compile(world: World) -> None:
+    try:
+        await asyncio.to_thread(warm_up, world.settings, world.model)
+    except asyncio.CancelledError:
+        os._exit(0)  # The compiler cannot be interrupted, and no record has been taken yet.
 
 
 def _spare_the_collector() -> None:

@@ -59,7 +59,7 @@ class Tuning(Section):
     max_step: float = Field(0.25, gt=0, le=1)
     """The furthest that a deployed parameter moves in a generation, as a share of its range."""
     alpha: float = Field(0.05, gt=0, le=0.2)
-    """The accepted chance of a false gain, and of a false withdrawal on a day."""
+    """The accepted chance of a false gain, a false withdrawal on a day, or overstepping the guardrail."""
     min_users: int = Field(1000, ge=10)
     """A day with fewer users teaches nothing."""
     user_cap: int = Field(500, ge=1)

@@ -8,6 +8,7 @@ from importlib import import_module
 import typer
 
 from streams.errors import UserError
+from streams.files import die_without_drafts
 
 # Each names a module of this package, which holds a function or a group of the same name.
 COMMANDS = (
@@ -50,8 +51,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
-    # Leave by an exception, so that drafts and temporary files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, die_without_drafts)
     try:
         build()(prog_name="feedloom")
     except UserError as error:

@@ -1,6 +1,5 @@
 """`feedloom demo`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,9 +9,8 @@ def demo(
     in_process: Annotated[bool, typer.Option("--in-process", help="Start no servers.")] = False,
 ) -> None:
     """Run the whole system on a private Kafka and Redis, with simulated traffic."""
-    from tempfile import TemporaryDirectory
-
+    from streams.files import temporary_folder
     from streams.simulation.demo import run_demo
 
-    with TemporaryDirectory(prefix="feedloom-demo-") as directory:
-        run_demo(Path(directory), in_process=in_process)
+    with temporary_folder() as directory:
+        run_demo(directory, in_process=in_process)

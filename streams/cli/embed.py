@@ -1,15 +1,14 @@
 """`feedloom embed`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from streams.cli.options import Config, Files, Set
 from streams.errors import UserError
+from streams.files import refuse_to_replace, writing
 
 if TYPE_CHECKING:
     from streams.embeddings import Corpus
@@ -57,13 +56,12 @@ def embed(
     for field in ignore or ():
         if field not in _FIELDS and not field.startswith("attributes."):
             raise UserError(f"--ignore takes {', '.join(_FIELDS)} or attributes.NAME, not {field!r}")
-    if out.resolve() in (Path(name).resolve() for name in files if name != "-"):
-        raise UserError(f"--out would replace the recording {out}")
+    refuse_to_replace([*files, file], out)
     threads = threads or config.NUMBA_DEFAULT_NUM_THREADS
     options = Options(dimensions, session_minutes, walks=walks, seed=seed, threads=threads)
     corpus, bad_lines = Corpus(settings.events, uncatalogued), BadLines()
 
-    with _opened(out) as output:
+    with writing(out) as output:
         corpus.read(read(files, settings, bad_lines, "Collecting"), bad_lines)
         _mention_unknown_types(corpus)
         if not uncatalogued and not any(corpus.catalog.values()):
@@ -85,19 +83,6 @@ def embed(
 
     print(corpus.summary(vectors, paths), file=sys.stderr)
     bad_lines.raise_if_any()
-
-
-@contextmanager
-def _opened(out: Path) -> Iterator[IO[bytes]]:
-    from xopen import xopen
-
-    from streams.files import replacing
-
-    if str(out) == "-":
-        yield sys.stdout.buffer
-    else:
-        with replacing(out) as draft, xopen(draft, "wb", threads=0) as output:
-            yield output
 
 
 def _mention_unknown_types(corpus: "Corpus") -> None:

@@ -1,12 +1,14 @@
 """Options that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from streams.errors import UserError
 
 if TYPE_CHECKING:
     from schemas.settings import Settings
@@ -16,6 +18,15 @@ Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", hel
 Brokers = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Kafka's bootstrap servers.")]
 Redis = Annotated[str | None, typer.Option(metavar="URL", help="The Redis URL.")]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings; - is standard input.")]
+
+
+def chosen_kinds(names: Sequence[str] | None, default: Sequence[str]) -> list[str]:
+    """The value of `--topic`."""
+    from schemas.settings import TOPIC_KINDS
+
+    if unknown := set(names or ()).difference(TOPIC_KINDS):
+        raise UserError(f"--topic {min(unknown)!r} is not one of {', '.join(TOPIC_KINDS)}")
+    return list(dict.fromkeys(names or default))
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.options import Files, with_settings
+from streams.cli.options import Files, chosen_kinds, with_settings
 
 if TYPE_CHECKING:
     from schemas.settings import Settings
@@ -28,7 +28,7 @@ def publish(
 
     from schemas.settings import TOPIC_KINDS
     from streams.recordings import BadLines, read
-    from streams.recordings.transfer import chosen_kinds, publish_entries
+    from streams.recordings.publishing import publish_entries
 
     kinds = chosen_kinds(topic, TOPIC_KINDS)
     bad_lines = BadLines()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from streams.cli.options import with_settings
+from streams.cli.options import chosen_kinds, with_settings
 
 if TYPE_CHECKING:
     from schemas.settings import Settings
@@ -25,7 +25,7 @@ def record(
 ) -> None:
     """Write topics to a recording, from their beginning to their present end."""
     from streams.errors import UserError
-    from streams.recordings.transfer import INPUTS, chosen_kinds, record_topics
+    from streams.recordings.recording import INPUTS, record_topics
     from streams.service import run_until_stopped
 
     kinds = chosen_kinds(topic, INPUTS)

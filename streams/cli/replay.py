@@ -1,14 +1,14 @@
 """`feedloom replay`."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from streams.cli.options import Config, Files, Set
-from streams.errors import UserError
+from streams.files import refuse_to_replace, writing
 
 Rewards = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the rewards, as JSON Lines.")]
 
@@ -22,14 +22,12 @@ def replay(files: Files, file: Config = None, assignments: Set = None, rewards: 
     from streams.replay import engine_for, results
 
     settings = load_settings(file, assignments)
+    if rewards:
+        refuse_to_replace([*files, file], rewards)
     engine, bad = engine_for(settings), BadLines()
     encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
     unknown = 0
-    with ExitStack() as stack:
-        try:
-            rewards_file = stack.enter_context(rewards.open("wb")) if rewards else None
-        except OSError as error:
-            raise UserError(f"cannot write {rewards}: {error.strerror}") from None
+    with writing(rewards) if rewards else nullcontext() as rewards_file:
         for entry, result in results(engine, read(files, settings, bad, doing="Replaying"), bad):
             if result.feed:
                 write(encode(result.feed) + b"\n")

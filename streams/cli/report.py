@@ -9,6 +9,7 @@ import typer
 
 from streams.cli.options import Brokers, Set
 from streams.errors import UserError
+from streams.files import refuse_to_replace, replacing, temporary_folder
 
 
 def report(
@@ -32,13 +33,11 @@ def report(
     ] = None,
 ) -> None:
     """Compare settings on recorded or live traffic, in one HTML page."""
-    from tempfile import TemporaryDirectory
 
     import msgspec
     import uvloop
 
     from streams.config import load_settings
-    from streams.files import replacing
     from streams.recordings import BadLines, read
     from streams.report.page import render
     from streams.report.study import study
@@ -51,11 +50,9 @@ def report(
     first, figures_file = next(iter(compared.values())), out.parent / f"{out.stem}.json"
     if (files and brokers) or not (files or "brokers" in first.model_fields_set):
         raise UserError("give either recordings, or --brokers to read a running system")
-    inputs = {Path(name).resolve() for name in (*(files or ()), *(configs or ()))}
-    if out == figures_file or not inputs.isdisjoint({out.resolve(), figures_file.resolve()}):
-        raise UserError(
-            f"--out would write the page to {out} and its figures to {figures_file}; choose another"
-        )
+    if out == figures_file:
+        raise UserError(f"--out would write both the page and its figures to {out}; choose another")
+    refuse_to_replace([*(files or ()), *paths], out, figures_file)
     has_history = bool(redis) or (not files and "redis" in first.model_fields_set)
     sources = [_printable(name) for name in files] if files else [f"{first.namespace} on {first.brokers}"]
 
@@ -67,7 +64,7 @@ def report(
 
             tuning = uvloop.run(live.stored_tuning(first)) if has_history else None
             if not files:
-                recording = Path(stack.enter_context(TemporaryDirectory())) / "topics.jsonl.zst"
+                recording = stack.enter_context(temporary_folder()) / "topics.jsonl.zst"
                 uvloop.run(live.record_traffic(first, recording, rewards=not has_history))
                 files = [str(recording)]
         figures = study(read(files, first, bad, doing="Sampling"), sources, compared, bad, lists, max_loss)

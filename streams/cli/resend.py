@@ -25,7 +25,7 @@ def resend(
 
     from streams.dead_letters import originals
     from streams.recordings import BadLines, read
-    from streams.recordings.transfer import publish_entries
+    from streams.recordings.publishing import publish_entries
 
     bad_lines, skipped = BadLines(), Counter[str]()
     entries = originals(read(files, settings, bad_lines, "Sending"), settings, cause or (), skipped)

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -33,8 +34,8 @@ def simulate(
     from rerank.simulation.inprocess import InProcess
     from streams.config import load_settings
     from streams.errors import UserError
-    from streams.models import load
-    from streams.recordings import Writer
+    from streams.files import refuse_to_replace, writing
+    from streams.replay import model_for
     from streams.simulation.days import daily_table, live, population_for
     from streams.simulation.recorder import Recorder
     from streams.simulation.remote import Remote, through_kafka
@@ -44,12 +45,14 @@ def simulate(
         raise UserError("--redis needs --brokers; without both, the simulation runs in process")
     # Only the option leads to Kafka, so that a production settings file can be tried without risk.
     settings = load_settings(file, assignments, brokers=brokers, redis=redis)
+    if out:
+        refuse_to_replace([file], Path(out))
     population = population_for(settings, users, seed, days_ago=days if brokers else None)
     items = population.items()
     with ExitStack() as stack:
 
         def open_tap() -> Recorder | None:
-            return Recorder(stack.enter_context(Writer(out)), settings) if out else None
+            return Recorder(stack.enter_context(writing(out)), settings) if out else None
 
         ranker: InProcess | Remote
         if brokers:
@@ -58,7 +61,7 @@ def simulate(
             )
             tap = ranker.tap
         else:
-            model = load(settings.model.path) if settings.model.path else None
+            model = model_for(settings)
             tap = open_tap()
             ranker = InProcess(settings, items, tuned=tune, tap=tap, model=model)
         if tap:

@@ -8,6 +8,7 @@ import typer
 
 from streams.cli.options import Config, Files, Set
 from streams.errors import UserError
+from streams.files import refuse_to_replace, replacing
 
 if TYPE_CHECKING:
     from rerank.learning.ranking.quality import Quality
@@ -36,8 +37,7 @@ def train(
     from streams.config import load_settings
 
     settings = load_settings(file, assignments)
-    if out.resolve() in (Path(name).resolve() for name in [*files, vectors or "-"]):
-        raise UserError(f"--out would replace the recording {out}")
+    refuse_to_replace([*files, vectors, file], out)
     try:
         from rerank.learning.ranking import training
     except ModuleNotFoundError as error:
@@ -46,7 +46,6 @@ def train(
     from rerank.learning.ranking.network import Architecture
     from streams import models
     from streams.examples import read_examples
-    from streams.files import replacing
     from streams.progress import progress
     from streams.recordings import BadLines
 

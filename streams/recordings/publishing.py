@@ -1,11 +1,10 @@
-"""Topics to a recording, and a recording to topics."""
+"""A recording to topics."""
 
 import asyncio
 import sys
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import AsyncExitStack, nullcontext
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
@@ -13,55 +12,18 @@ from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from rerank.tuning.schedule import decode_params
 from schemas.decoding import BadRecord
-from schemas.settings import TOPIC_KINDS, Settings
+from schemas.settings import Settings
 from streams.errors import UserError
-from streams.files import replacing
 from streams.kafka import clients
-from streams.kafka.follower import following
 from streams.kafka.partitioning import partition_of
 from streams.kafka.topics import COMPACTED, ensure_topics, topic_configs
-from streams.progress import progress
 from streams.recordings.entries import BadLine, Entry
 from streams.recordings.reader import OnBadLine
-from streams.recordings.writer import Writer
 from streams.tuner.params import params_key
 
-INPUTS = ("items", "params", "candidates", "events")
 UNCONFIRMED_RECORDS = 4096
 CONFIRM_SECONDS = 60
 BATCH_BYTES = 256 << 10
-
-
-def chosen_kinds(names: Sequence[str] | None, default: Sequence[str]) -> list[str]:
-    if unknown := set(names or ()).difference(TOPIC_KINDS):
-        raise UserError(f"--topic {min(unknown)!r} is not one of {', '.join(TOPIC_KINDS)}")
-    return list(dict.fromkeys(names or default))
-
-
-async def record_topics(settings: Settings, kinds: Sequence[str], out: str | Path, follow: bool) -> int:
-    """Writes what the topics hold now, or goes on until cancelled. Returns the number of records."""
-    topics = [settings.topic(kind) for kind in kinds]
-    async with clients.admin(settings) as admin:
-        existing = set(await admin.list_topics())
-    if existing.isdisjoint(topics):
-        raise UserError(f"{settings.brokers} has no topic {' or '.join(topics)}; is the namespace right?")
-    # One topic after another, so that of two records with the same time, the list precedes its click.
-    rounds = [topics] if follow else [[topic] for topic in topics if topic in existing]
-    in_place = follow or out == "-"
-    with (
-        nullcontext(out) if in_place else replacing(Path(out)) as path,
-        Writer(path) as writer,
-        progress("Recording", unit="records") as shown,
-    ):
-        for names in rounds:
-            async with following(settings, names) as follower:
-                async for records in follower.follow(4096) if follow else follower.catch_up():
-                    for record in records:
-                        writer.write(record)
-                    shown.advance(len(records))
-                    if follow:
-                        writer.flush()
-    return shown.done
 
 
 async def publish_entries(

@@ -5,7 +5,7 @@ from pathlib import Path
 from rerank.evaluation.figures import Tuning
 from rerank.evaluation.generations import from_history
 from schemas.settings import Settings
-from streams.recordings.transfer import INPUTS, record_topics
+from streams.recordings.recording import INPUTS, record_topics
 from streams.tuner.store import read_history
 
 

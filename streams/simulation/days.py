@@ -13,7 +13,7 @@ from schemas.messages import Event, Feed, Request
 from schemas.settings import Settings
 from streams.errors import UserError
 from streams.progress import Progress, progress
-from streams.tuner.views import table
+from streams.tables import table
 
 
 def population_for(settings: Settings, users: int, seed: int, *, days_ago: int | None = None) -> Population:

@@ -11,11 +11,11 @@ import uvloop
 from pydantic import SecretStr
 
 from rerank.days import Calendar
-from rerank.inprocess import warm_up
 from rerank.simulation.inprocess import InProcess
 from rerank.simulation.population import Population
 from rerank.tuning.power import power
 from rerank.tuning.state import State
+from rerank.warming import warm_up
 from schemas.settings import DEFAULT_PROFILE, Settings
 from streams.errors import UserError
 from streams.progress import progress
@@ -28,7 +28,7 @@ from streams.tuner import views
 from streams.tuner.store import read_state
 
 USERS, DAYS = 4000, 5
-_COMPILE = "import rerank.inprocess as e; e.warm_up(e.Settings())"
+_COMPILE = "import rerank.warming as w; w.warm_up(w.Settings())"
 
 System = tuple[InProcess | Remote, Callable[[], State]]
 """A ranker, and a way to read its tuner's state."""

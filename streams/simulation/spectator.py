@@ -9,7 +9,7 @@ from rerank.simulation import subjects
 from rerank.simulation.content import Content
 from rerank.simulation.population import Ranker
 from schemas.messages import Event, Feed, Request
-from streams.tuner.views import table
+from streams.tables import table
 
 WARM_LISTS, TIMED_LISTS = 1000, 200
 

@@ -1,6 +1,5 @@
 """The tuner's state as text for operators."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -13,6 +12,7 @@ from rerank.tuning.state import DayReport, State
 from rerank.tuning.sums import METRICS
 from schemas.generations import DEPLOYED, Weights
 from schemas.settings.ranking import Days
+from streams.tables import table
 
 
 def status(state: State) -> str:
@@ -87,8 +87,3 @@ def _day(state: State, day: int) -> str:
             moment = datetime.fromtimestamp(start / 1000, ZoneInfo(zone))
             return f"{moment:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
     return f"day {day}"
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

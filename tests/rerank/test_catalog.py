@@ -1,8 +1,10 @@
 import random
 
 import numpy as np
+import pytest
 from msgspec import json
 
+from rerank import Engine
 from rerank.catalog import Catalog
 from rerank.hashing import hash_groups, key, keys, path_token, token
 from rerank.items import describe
@@ -92,3 +94,10 @@ def test_inline_fields_win_one_by_one_and_leave_the_catalog_alone():
     expected = Item("a", None, "z", ["u", "v"], "acme", {"p": 1}, [1.0, 0.0])
     assert contents(merged, 0) == contents(describe([expected]), 0)
     assert contents(gather(catalog, keys(["a"])), 0) == contents(describe([known]), 0)
+
+
+def test_the_engine_keeps_the_good_items_around_one_with_no_json_form():
+    engine = Engine()
+    with pytest.raises(ValueError, match="message 1"):
+        engine.add_items([{"item_id": "a"}, {"item_id": "b", "title": object()}, {"item_id": "c"}])
+    assert engine.world.catalog.ids == ["a", "c"]

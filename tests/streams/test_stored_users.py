@@ -4,6 +4,9 @@ import json
 from pathlib import Path
 
 import msgspec
+import pytest
+import zstandard
+from xxhash import xxh3_64_digest
 
 from rerank import Engine
 from rerank.rewards import reward_of
@@ -32,3 +35,9 @@ def test_a_reward_of_format_1_is_read():
     reward = msgspec.json.decode((STORED / "reward-1.json").read_bytes(), type=Reward)
     assert (reward.day, reward.lists, reward.impressions, reward.clicks) == (T // DAY, 2, 2, 1)
     assert reward.first == Opened(T, "a", *reward.kinds)
+
+
+@pytest.mark.parametrize("body", [b"not compressed", zstandard.compress(b"\xc1")])
+def test_a_value_that_does_not_decode_is_unreadable_even_with_a_right_checksum(body):
+    with pytest.raises(user_values.Unreadable):
+        user_values.load(b"\xfe\xed\x01" + xxh3_64_digest(body) + body)

@@ -103,7 +103,7 @@ def test_bad_lines_are_named_and_the_rest_is_still_written(embed, tmp_path):
         ([], [], "out.jsonl", "nothing to learn"),
         (visits("a", "b"), [], "out.jsonl", "--session-minutes"),
         (visits("ab"), ["--ignore", "colour"], "out.jsonl", "attributes.NAME"),
-        (visits("ab"), [], "in.jsonl", "would replace the recording"),
+        (visits("ab"), [], "in.jsonl", "would replace the input"),
         (visits("ab"), [], "missing/out.jsonl", "cannot write"),
     ],
 )

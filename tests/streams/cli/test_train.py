@@ -35,7 +35,7 @@ def test_a_failed_run_leaves_the_old_model(tmp_path):
     out.write_bytes(b"old")
     with pytest.raises(UserError, match="nothing to learn"):
         train([str(recording)], out)
-    with pytest.raises(UserError, match="would replace the recording"):
+    with pytest.raises(UserError, match="would replace the input"):
         train([str(recording)], recording)
     with pytest.raises(UserError, match="cannot write"):
         train([str(recording)], tmp_path / "absent" / "model")

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from schemas.messages import Record
 from schemas.settings import Settings
 from streams.errors import UserError
-from streams.recordings import Writer, read, splitting
+from streams.files import writing
+from streams.recordings import envelope_line, read, splitting
 from tests.support.recordings import CLEAN, CLICK, ITEM, LIST, T, kcat, lines, text
 
 
@@ -144,8 +145,8 @@ SOME_BYTES = st.none() | st.binary(max_size=20) | st.text(max_size=20).map(str.e
 def test_any_record_survives_being_written_and_read(tmp_path_factory, key, value, headers):
     path = tmp_path_factory.getbasetemp() / "round-trip.jsonl.zst"
     record = Record("feedloom.dead-letters", 3, 2**40, T, key, value, tuple(headers))
-    with Writer(path) as writer:
-        writer.write(record)
+    with writing(path) as writer:
+        writer.write(envelope_line(record))
     assert [entry.record for entry in read([path], Settings(), pytest.fail)] == [record]
 
 

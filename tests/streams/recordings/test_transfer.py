@@ -11,7 +11,8 @@ from confluent_kafka import murmur2
 from schemas.settings import Settings
 from streams.errors import UserError
 from streams.recordings import read
-from streams.recordings.transfer import INPUTS, publish_entries, record_topics
+from streams.recordings.publishing import publish_entries
+from streams.recordings.recording import INPUTS, record_topics
 from tests.support.broker import Broker, until
 from tests.support.recordings import CLICK, ITEM, LIST, T, kcat, lines
 

@@ -1,0 +1,36 @@
+import gzip
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.broker import until
+
+FEEDLOOM = [sys.executable, "-m", "streams"]
+LIST = '{"request_id": "r", "user_id": "u", "candidates": [{"item_id": "a", "score": 1}]}\n'
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["report", "-", "--out"], ["replay", "-", "--rewards"], ["simulate", "--days", "3000", "--out"]],
+    ids=lambda command: command[0],
+)
+def test_a_terminated_command_keeps_the_earlier_file_and_leaves_no_draft(command, tmp_path):
+    out = tmp_path / "out"
+    out.write_text("earlier")
+    with subprocess.Popen([*FEEDLOOM, *command, out], stdin=subprocess.PIPE) as process:
+        until(lambda: len(list(tmp_path.iterdir())) > 1, 300)
+        process.terminate()
+        assert process.wait(300) == -signal.SIGTERM
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_replay_compresses_rewards_by_name_and_never_writes_them_over_its_input(tmp_path):
+    recording, rewards = tmp_path / "in.jsonl", tmp_path / "rewards.jsonl.gz"
+    recording.write_text(LIST)
+    refused = subprocess.run([*FEEDLOOM, "replay", recording, "--rewards", recording], capture_output=True)
+    assert b"would replace the input" in refused.stderr
+    subprocess.run([*FEEDLOOM, "replay", recording, "--rewards", rewards], check=True)
+    assert json.loads(gzip.decompress(rewards.read_bytes()))["lists"] == 1
