@@ -1,7 +1,7 @@
 """Eight numbers at a time, for kernels whose loops are too short for the compiler to vectorise well.
 
-`Lanes` is LLVM's portable vector type. Lanes add and multiply, with one another or with a
-number, and `lanes == number` gives ones and zeros. Arrays must be contiguous; nothing checks bounds.
+`Lanes` is LLVM's portable vector type. Arithmetic and comparisons work lane by lane, and a number on
+either side stands for lanes full of it. Arrays must be contiguous; nothing checks bounds.
 """
 
 import operator
@@ -9,69 +9,152 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8
+Lanes = Any
+"""For annotations: the values exist only inside kernels."""
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
 
 _INT32 = ir.IntType(32)
-_INDICES = ir.VectorType(_INT32, LANES)
 _FLAGS = ("reassoc", "contract", "nsz")
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
-class Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
 
 
-register_model(Lanes)(
+register_model(_Lanes)(
     lambda manager, lanes: models.PrimitiveModel(
-        manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES)
+        manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count)
     )
 )
 
-
-@_intrinsic
-def zeros(_: Any, like: Any) -> Any:
-    """Lanes of an array's type."""
-    lanes = Lanes(like.dtype)
-    return lanes(like), lambda context, *_: ir.Constant(context.get_value_type(lanes), None)
+# Memory
 
 
 @_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=1)
+        return builder.load(_address(context, builder, array, *values, LANES), align=1)
 
-    return Lanes(array.dtype)(array, types.int64), emit
-
-
-@_intrinsic
-def load_until(_: Any, array: Any, start: Any, end: Any) -> Any:
-    """Lanes from `end` on are zero, and their memory is not touched."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(signature.return_type)
-        count = _repeat(builder, builder.trunc(builder.sub(values[2], values[1]), _INT32))
-        mask = builder.icmp_signed("<", ir.Constant(_INDICES, list(range(LANES))), count)
-        arguments = _address(context, builder, array, *values[:2]), _INT32(1), mask, ir.Constant(vector, None)
-        return _call(builder, "masked.load.{}.p0", vector, vector, arguments)
-
-    return Lanes(array.dtype)(array, types.int64, types.int64), emit
+    return _Lanes(array.dtype)(array, types.int64), emit
 
 
 @_intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """Single precision is widened if the array holds doubles."""
-
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        widened = builder.fpext(values[2], context.get_value_type(Lanes(array.dtype)))
-        builder.store(widened, _address(context, builder, array, *values[:2]), align=1)
+        builder.store(values[2], _address(context, builder, array, *values[:2], LANES), align=1)
 
-    return types.void(array, types.int64, lanes), emit
+    return types.void(array, types.int64, _Lanes(array.dtype)), emit
+
+
+@_intrinsic
+def gather(_: Any, array: Any, indices: Any) -> Any:
+    """`array[indices]`, for an array of one axis and any stride."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source = context.make_array(array)(context, builder, values[0])
+        first = builder.bitcast(source.data, ir.IntType(8).as_pointer())
+        stride = builder.extract_value(source.strides, 0)
+        stride = context.get_constant(types.int64, array.dtype.bitwidth // 8) if array.is_contig else stride
+        lanes = context.get_constant_null(signature.return_type)
+        for index in map(_INT32, range(LANES)):
+            address = builder.gep(first, [builder.mul(builder.extract_element(values[1], index), stride)])
+            number = builder.load(builder.bitcast(address, source.data.type), align=1)
+            lanes = builder.insert_element(lanes, number, index)
+        return lanes
+
+    return _Lanes(array.dtype)(array, _Lanes(types.int64)), emit
+
+
+@_intrinsic
+def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> Any:
+    """A register's worth of numbers from each of eight starts plus `offset`, end to end.
+
+    Each strip is zero from `length` on, and that memory is not touched.
+    """
+    width = REGISTER_BYTES * 8 // array.dtype.bitwidth
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector = context.get_value_type(_Lanes(array.dtype, width))
+        limit = _repeat(builder, builder.trunc(values[3], _INT32), width)
+        mask, strips = builder.icmp_signed("<", _indices(range(width)), limit), []
+        for index in map(_INT32, range(LANES)):
+            start = builder.add(builder.extract_element(values[1], index), values[2])
+            arguments = (
+                _address(context, builder, array, values[0], start, width),
+                _INT32(1),
+                mask,
+                vector(None),
+            )
+            strips.append(_call(builder, "masked.load.{}.p0", vector, vector, arguments))
+        while len(strips) > 1:
+            both = _indices(range(2 * strips[0].type.count))
+            strips = [builder.shuffle_vector(*strips[i : i + 2], both) for i in range(0, len(strips), 2)]
+        return strips[0]
+
+    return _Lanes(array.dtype, LANES * width)(array, _Lanes(types.int64), types.int64, types.int64), emit
+
+
+# Lane by lane
+
+
+@_intrinsic
+def repeat(_: Any, number: Any) -> Any:
+    number = types.unliteral(number)
+    return _Lanes(number)(number), lambda _, builder, __, values: _repeat(builder, values[0], LANES)
+
+
+@_intrinsic
+def as_type(_: Any, lanes: Any, dtype: Any) -> Any:
+    """Widen to `np.float64` or `np.int64`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if isinstance(lanes.dtype, types.Float):
+            widen = builder.fpext
+        elif dtype.dtype == types.float64:
+            widen = builder.sitofp if lanes.dtype.signed else builder.uitofp
+        else:
+            widen = builder.sext if lanes.dtype.signed else builder.zext
+        return widen(values[0], context.get_value_type(signature.return_type))
+
+    return _Lanes(dtype.dtype)(lanes, dtype), emit
+
+
+@_intrinsic
+def reinterpret(_: Any, lanes: Any, dtype: Any) -> Any:
+    """The same bits as another type."""
+    result = _Lanes(dtype.dtype)
+    return result(lanes, dtype), lambda context, builder, _, values: builder.bitcast(
+        values[0], context.get_value_type(result)
+    )
+
+
+@_intrinsic
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(*values[:2], _as_lanes(context, builder, values[2], other, chosen))
+
+    return chosen(mask, chosen, other), emit
+
+
+@_intrinsic
+def sqrt(_: Any, lanes: Any) -> Any:
+    return lanes(lanes), lambda _, builder, __, values: _call(
+        builder, "sqrt.{}", values[0].type, values[0].type, values
+    )
+
+
+# Across lanes
 
 
 @_intrinsic
@@ -80,10 +163,34 @@ def lane(_: Any, lanes: Any, index: Any) -> Any:
 
 
 @_intrinsic
-def larger(_: Any, left: Any, right: Any) -> Any:
-    return left(left, left), lambda _, builder, __, both: builder.select(
-        builder.fcmp_ordered(">", *both), *both
+def with_lane(_: Any, lanes: Any, number: Any, index: Any) -> Any:
+    return lanes(lanes, lanes.dtype, types.int64), lambda _, builder, __, values: builder.insert_element(
+        *values
     )
+
+
+@_intrinsic
+def first_true(_: Any, mask: Any) -> Any:
+    """Its index, or `LANES` if there is none."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(LANES))
+        return builder.zext(builder.cttz(bits, ir.IntType(1)(0)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@_intrinsic
+def largest(_: Any, lanes: Any) -> Any:
+    """Of floats that are not NaN, or of unsigned integers."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        name, flags = ("fmax", ("nnan",)) if isinstance(lanes.dtype, types.Float) else ("umax", ())
+        return _call(
+            builder, f"vector.reduce.{name}.{{}}", values[0].type, values[0].type.element, values, flags
+        )
+
+    return lanes.dtype(lanes), emit
 
 
 @_intrinsic
@@ -96,32 +203,15 @@ def total(_: Any, lanes: Any) -> Any:
 
 
 @_intrinsic
-def totals(_: Any, front: Any, back: Any) -> Any:
-    """The total of each of eight `Lanes`, given as two tuples of four."""
-
-    def emit(_: Any, builder: Any, __: Any, halves: Any) -> Any:
-        def fold(left: Any, right: Any, picks: list[int], step: int) -> Any:
-            masks = (ir.Constant(_INDICES, [pick + offset for pick in picks]) for offset in (0, step))
-            return builder.fadd(*(builder.shuffle_vector(left, right, mask) for mask in masks))
-
-        # Shuffles within each half of a register are the cheap ones, so the halves meet last.
-        rows = [builder.extract_value(half, index) for half in halves for index in range(4)]
-        while len(rows) > 2:
-            rows = [
-                fold(rows[i], rows[i + 1], [0, 2, 8, 10, 4, 6, 12, 14], 1) for i in range(0, len(rows), 2)
-            ]
-        return fold(rows[0], rows[1], [0, 1, 2, 3, 8, 9, 10, 11], 4)
-
-    return front.dtype(front, back), emit
-
-
-@_intrinsic
-def count_nonzero(_: Any, lanes: Any) -> Any:
+def strip_totals(_: Any, strips: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        mask = builder.icmp_unsigned("!=", values[0], ir.Constant(values[0].type, None))
-        return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(LANES)), ir.IntType(64)))
+        sums = values[0]
+        while sums.type.count > LANES:
+            evens_and_odds = (_indices(range(first, sums.type.count, 2)) for first in (0, 1))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, picks) for picks in evens_and_odds))
+        return sums
 
-    return types.int64(lanes), emit
+    return _Lanes(strips.dtype)(strips), emit
 
 
 @_intrinsic
@@ -130,44 +220,72 @@ def short_loops(_: Any) -> Any:
     return types.void(), lambda _, builder, *__: builder.function.attributes.add("optsize")
 
 
-def _address(context: Any, builder: Any, array: Any, value: Any, start: Any) -> Any:
+def _address(context: Any, builder: Any, array: Any, value: Any, start: Any, count: int) -> Any:
     if array.layout != "C":
         raise TypeError(f"lanes need a contiguous array, not {array}")
     first = builder.gep(context.make_array(array)(context, builder, value).data, [start])
-    return builder.bitcast(first, context.get_value_type(Lanes(array.dtype)).as_pointer())
+    return builder.bitcast(first, context.get_value_type(_Lanes(array.dtype, count)).as_pointer())
 
 
-def _repeat(builder: Any, number: Any) -> Any:
-    vector = builder.insert_element(ir.Constant(ir.VectorType(number.type, LANES), None), number, _INT32(0))
-    return builder.shuffle_vector(vector, vector, ir.Constant(_INDICES, None))
+def _indices(numbers: range) -> Any:
+    return ir.VectorType(_INT32, len(numbers))(list(numbers))
+
+
+def _repeat(builder: Any, number: Any, count: int) -> Any:
+    vector = builder.insert_element(ir.VectorType(number.type, count)(None), number, _INT32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, count)(None))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, lanes: Any) -> Any:
+    if given == lanes:
+        return value
+    return _repeat(builder, context.cast(builder, value, given, lanes.dtype), lanes.count)
 
 
 def _call(builder: Any, name: str, vector: Any, result: Any, arguments: Any, flags: Any = ()) -> Any:
-    name = "llvm." + name.format(f"v{LANES}{vector.element.intrinsic_name}")
+    name = "llvm." + name.format(f"v{vector.count}{vector.element.intrinsic_name}")
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(get_or_insert_function(builder.module, signature, name), arguments, fastmath=flags)
 
 
-def _define(operation: Callable[[Any, Any], Any]) -> None:
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    compares = not instruction[0].isalpha()
+
     def result_type(left: Any, right: Any) -> Any:
-        return (
-            left if isinstance(left, Lanes) and (right == left or isinstance(right, types.Number)) else None
-        )
+        lanes, other = (left, right) if isinstance(left, _Lanes) else (right, left)
+        if isinstance(lanes, _Lanes) and (other == lanes or isinstance(other, types.Number)):
+            return _Lanes(types.boolean) if compares else lanes
+        return None
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (lanes, other), (left, right) = signature.args, values
-        if other != lanes:
-            right = _repeat(builder, context.cast(builder, right, other, lanes.dtype))
-        if operation is operator.eq:
-            return builder.zext(builder.icmp_unsigned("==", left, right), left.type)
-        if isinstance(lanes.dtype, types.Integer):
-            return getattr(builder, operation.__name__)(left, right)
-        return getattr(builder, "f" + operation.__name__)(left, right, flags=_FLAGS)
+        lanes = next(given for given in signature.args if isinstance(given, _Lanes))
+        both = [
+            _as_lanes(context, builder, *side, lanes) for side in zip(values, signature.args, strict=True)
+        ]
+        floats = isinstance(lanes.dtype, types.Float)
+        if compares:
+            integers = builder.icmp_signed if getattr(lanes.dtype, "signed", False) else builder.icmp_unsigned
+            return (builder.fcmp_ordered if floats else integers)(instruction, *both)
+        if floats:
+            return getattr(builder, "f" + instruction)(*both, flags=("contract",))
+        return getattr(builder, instruction)(*both)
 
     type_callable(operation)(lambda _: result_type)
-    lower_builtin(operation, Lanes, Lanes)(emit)
-    lower_builtin(operation, Lanes, types.Number)(emit)
+    for sides in (_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes):
+        lower_builtin(operation, *sides)(emit)
 
 
-for _operation in operator.add, operator.mul, operator.eq:
-    _define(_operation)
+for _operation, _instruction in {
+    operator.add: "add",
+    operator.sub: "sub",
+    operator.mul: "mul",
+    operator.truediv: "div",
+    operator.and_: "and_",
+    operator.or_: "or_",
+    operator.rshift: "ashr",
+    operator.eq: "==",
+    operator.ne: "!=",
+    operator.gt: ">",
+    operator.ge: ">=",
+}.items():
+    _define(_operation, _instruction)

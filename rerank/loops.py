@@ -1,12 +1,24 @@
-"""How the inner loops of selection and rules are compiled, and their dot products."""
+"""How the inner loops of selection and rules are compiled, and the arithmetic that they share."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerank.jit import kernel
-from rerank.lanes import LANES, load, load_until, store, total, totals, zeros
+from rerank.lanes import (
+    LANES,
+    REGISTER_BYTES,
+    Lanes,
+    as_type,
+    first_true,
+    load_strips,
+    reinterpret,
+    repeat,
+    strip_totals,
+    where,
+)
 
 # These allocate nothing, so they can skip reference counting, which would cost more than their work.
 # Sums may be reordered into SIMD lanes; infinities and NaN keep their meaning.
@@ -14,51 +26,49 @@ INNER = {"_nrt": False, "fastmath": {"reassoc", "contract", "nsz"}, "no_cpython_
 inner = kernel(**INNER)
 inlined = kernel(**INNER, forceinline=True)
 
+_MANTISSA_BITS = 52
+_ROOT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.int64)
+
 
 @inlined
 def dot(left: NDArray[Any], right: NDArray[Any], length: int) -> float:
-    even = odd = zeros(left)
-    at = 0
-    while at + 2 * LANES <= length:
-        even = even + load(left, at) * load(right, at)
-        odd = odd + load(left, at + LANES) * load(right, at + LANES)
-        at += 2 * LANES
-    while at < length:
-        even = even + load_until(left, at, length) * load_until(right, at, length)
-        at += LANES
-    return total(even + odd)  # type: ignore[no-any-return]
+    total = left.dtype.type(0)
+    for at in range(length):
+        total += left[at] * right[at]
+    return total  # type: ignore[no-any-return]
 
 
 @inlined
-def block_dots(
-    values: NDArray[Any],
-    starts: NDArray[np.int64],
-    length: int,
-    rows: NDArray[np.int64],
-    other: int,
-    found: NDArray[np.float64],
-) -> None:
-    """Of eight rows with another. A row's vector is `values[starts[row]:][:length]`."""
-    front = _four_dots(values, starts, length, rows, starts[other])
-    store(found, 0, totals(front, _four_dots(values, starts, length, rows[4:], starts[other])))
+def dots(values: NDArray[Any], ours: Lanes, theirs: Lanes, length: int) -> Lanes:
+    """Of eight pairs of vectors, each given by where it starts in the flattened `values`."""
+    step = REGISTER_BYTES // values.itemsize
+    whole, sums = length & -step, load_strips(values, ours, 0, 0)
+    for at in range(0, whole, step):
+        sums = sums + load_strips(values, ours, at, step) * load_strips(values, theirs, at, step)
+    rest = length - whole
+    if rest:
+        sums = sums + load_strips(values, ours, whole, rest) * load_strips(values, theirs, whole, rest)
+    return as_type(strip_totals(sums), np.float64)
 
 
 @inlined
-def _four_dots(
-    values: NDArray[Any], starts: NDArray[np.int64], length: int, rows: NDArray[np.int64], theirs: int
-) -> Any:
-    """Still spread over their lanes. Four rows share each load of the other vector."""
-    first, second, third, fourth = starts[rows[0]], starts[rows[1]], starts[rows[2]], starts[rows[3]]
-    a = b = c = d = zeros(values)
-    whole = length & -LANES
-    for at in range(0, whole, LANES):
-        part = load(values, theirs + at)
-        a, b = a + part * load(values, first + at), b + part * load(values, second + at)
-        c, d = c + part * load(values, third + at), d + part * load(values, fourth + at)
-    if whole < length:
-        part = load_until(values, theirs + whole, theirs + length)
-        a = a + part * load_until(values, first + whole, first + length)
-        b = b + part * load_until(values, second + whole, second + length)
-        c = c + part * load_until(values, third + whole, third + length)
-        d = d + part * load_until(values, fourth + whole, fourth + length)
-    return a, b, c, d
+def any_true(mask: Lanes) -> bool:
+    return first_true(mask) < LANES  # type: ignore[no-any-return]
+
+
+@inlined
+def larger(left: Lanes, right: Lanes) -> Lanes:
+    """`right` where `left` is NaN."""
+    return where(left > right, left, right)
+
+
+@inlined
+def log(positive: Lanes) -> Lanes:
+    """Of normal numbers, to within rounding: log(m 2^e) = 2 atanh((m - 1) / (m + 1)) + e log 2."""
+    bits = reinterpret(positive, np.int64)
+    exponent = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
+    near_one = reinterpret(bits - exponent * (1 << _MANTISSA_BITS), np.float64)
+    ratio, series = (near_one - 1) / (near_one + 1), repeat(2 / 19)
+    for power in range(17, 0, -2):
+        series = series * (ratio * ratio) + 2 / power
+    return series * ratio + as_type(exponent, np.float64) * math.log(2)

@@ -190,9 +190,8 @@ def _select_by_vectors(
     for score in scores:
         if not math.isfinite(score):
             return None
-    starts, inverse_norms = np.empty(rows, np.int64), np.empty(rows)
+    inverse_norms = np.empty(rows)
     for row in range(rows):
-        starts[row] = row * dimensions
         squares = np.float64(dot(vectors[row], vectors[row], dimensions))
         if 1e-24 < squares < 1e24:
             inverse_norms[row] = 1 / math.sqrt(squares)
@@ -203,7 +202,7 @@ def _select_by_vectors(
                 return None
     history, queue = rows - len(scores), by_score(scores, ascending)
     window = open_window(method, width, 0.0, history, len(scores), queue, k)
-    select(Vectors(vectors, starts, inverse_norms), window, history, scores, theta, queue, np.empty(k), None)
+    select(Vectors(vectors, inverse_norms), window, history, scores, theta, queue, np.empty(k), None)
     return queue[:k]
 
 
@@ -221,5 +220,5 @@ def _select_by_matrix(
     queue = by_score(scores, ascending)
     history = len(matrix) - len(scores)
     window = open_window(method, width, -math.inf, history, len(scores), queue, k)
-    select(Matrix(matrix), window, history, scores, theta, queue, np.empty(k), None)
+    select(Matrix(matrix, np.diag(matrix)), window, history, scores, theta, queue, np.empty(k), None)
     return queue[:k]

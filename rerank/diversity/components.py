@@ -1,65 +1,58 @@
-"""Five similarities between two items that both have the field. Each is positive semidefinite."""
+"""Five similarities, of eight items to one. Each is positive semidefinite among items that have its field."""
 
-import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rerank.items import LEVELS, Words, embedding_start
-from rerank.lanes import LANES, count_nonzero, lane, load_until, zeros
-from rerank.loops import dot, inlined
+from rerank.items import LEVELS, Rows, Words
+from rerank.lanes import Lanes, as_type, gather, largest, repeat, sqrt, where
+from rerank.loops import inlined
 
 TREE, TAGS, ATTRIBUTES, AUTHOR, EMBEDDING = range(5)
 COMPONENTS = 5
 
 
 @inlined
-def shared_path(item: Any, other: Any) -> float:
+def shared_path(items: Rows, rows: Lanes, other: Any) -> Lanes:
     """1 for one category; otherwise each shared level closes half of the distance that is left."""
-    distance, same = 1.0, True
+    closed, same = repeat(0.0), repeat(True)
     for level in range(LEVELS):
-        same &= item["path"][level] == other["path"][level]
-        distance -= same * 0.5 ** min(level + 1, LEVELS - 1)
-    return 1 - distance
+        same = same & (gather(items["path"][:, level], rows) == other["path"][level])
+        closed = where(same, closed + 0.5 ** min(level + 1, LEVELS - 1), closed)
+    return closed
 
 
 @inlined
-def jaccard(words: Words, item: Any, other: Any) -> float:
-    our_end, their_end = item["start"] + item["tags"], other["start"] + other["tags"]
-    shared = 0
-    for i in range(item["start"], our_end, LANES):
-        ours = load_until(words, i, our_end)
-        for j in range(other["start"], their_end, LANES):
-            theirs, equal = load_until(words, j, their_end), zeros(words)
-            for index in range(LANES):
-                equal = equal + (ours == lane(theirs, index))
-            # No token is 0, so this leaves out the lanes past the ends.
-            shared += count_nonzero(equal * ours)
-    return shared / (item["tags"] + other["tags"] - shared)  # type: ignore[no-any-return]
+def jaccard(items: Rows, words: Words, rows: Lanes, other: Any) -> Lanes:
+    counts = gather(items["tags"], rows)
+    shared = _shared_entries(words, gather(items["start"], rows), counts, other["start"], other["tags"], 1)
+    return shared / (as_type(counts, np.float64) + other["tags"] - shared)
 
 
 @inlined
-def equal_attributes(words: Words, item: Any, other: Any) -> float:
-    ours, theirs = words[item["start"] + item["tags"] :], words[other["start"] + other["tags"] :]
-    equal = i = j = 0
-    while i < item["attributes"] and j < other["attributes"]:
-        name, their_name = ours[2 * i], theirs[2 * j]
-        equal += (name == their_name) & (ours[2 * i + 1] == theirs[2 * j + 1])
-        i += name <= their_name
-        j += their_name <= name
-    return equal / math.sqrt(item["attributes"] * other["attributes"])
+def equal_attributes(items: Rows, words: Words, rows: Lanes, other: Any) -> Lanes:
+    starts = gather(items["start"], rows) + as_type(gather(items["tags"], rows), np.int64)
+    counts = gather(items["attributes"], rows)
+    equal = _shared_entries(words, starts, counts, other["start"] + other["tags"], other["attributes"], 2)
+    return equal / sqrt(as_type(counts, np.float64) * other["attributes"])
 
 
 @inlined
-def compare(component: int, words: Words, floats: NDArray[np.float32], item: Any, other: Any) -> float:
-    if component == TREE:
-        return shared_path(item, other)
-    if component == TAGS:
-        return jaccard(words, item, other)
-    if component == ATTRIBUTES:
-        return equal_attributes(words, item, other)
-    if component == AUTHOR:
-        return 1.0 if item["author"] == other["author"] else 0.0
-    ours, theirs = floats[embedding_start(item) :], floats[embedding_start(other) :]
-    return (1 + dot(ours, theirs, item["dimensions"])) / 2
+def same_author(items: Rows, rows: Lanes, other: Any) -> Lanes:
+    return where(gather(items["author"], rows) == other["author"], repeat(1.0), 0)
+
+
+@inlined
+def _shared_entries(words: Words, starts: Lanes, counts: Lanes, start: int, count: int, width: int) -> Lanes:
+    """How many entries, of one or two words, each of eight sets has in common with another."""
+    shared = repeat(0.0)
+    for entry in range(largest(counts)):
+        present, found = counts > entry, repeat(False)
+        at = where(present, starts + entry * width, 0)
+        firsts, lasts = gather(words, at), gather(words, at + (width - 1))
+        for theirs in range(start, start + count * width, width):
+            found = found | (firsts == words[np.uint64(theirs)]) & (
+                lasts == words[np.uint64(theirs + width - 1)]
+            )
+        shared = where(found & present, shared + 1, shared)
+    return shared

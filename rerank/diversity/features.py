@@ -18,14 +18,17 @@ from rerank.diversity.components import (
     EMBEDDING,
     TAGS,
     TREE,
-    compare,
+    equal_attributes,
+    jaccard,
+    same_author,
+    shared_path,
 )
 from rerank.items import Rows, Words, embedding_start
 from rerank.jit import kernel
-from rerank.lanes import short_loops
-from rerank.loops import inlined, inner
+from rerank.lanes import LANES, Lanes, gather, lane, load, repeat, short_loops, total, where, with_lane
+from rerank.loops import any_true, dots, inlined, inner, larger
 
-PANEL = 8
+PANEL = LANES
 
 
 class Features(NamedTuple):
@@ -36,7 +39,7 @@ class Features(NamedTuple):
     starts: NDArray[np.int64]  # per row: of its embedding, or 0
     weights: NDArray[np.float64]  # they sum to 1, or are all 0
     lacking: NDArray[np.uint8]  # per row: a bit for each weighted component that it lacks
-    described: NDArray[np.bool_]  # per row: whether it has any weighted component
+    described: NDArray[np.uint8]  # per row: whether it has any weighted component
     panels: NDArray[np.int64]  # per component: rows, then -1
     means: NDArray[np.float64]  # a row's mean similarity to each panel, or -1 until needed; last, the panel's
     overlaps: NDArray[np.float64]  # per component: the share of a value's novelty that one other uses up
@@ -54,7 +57,7 @@ def features_of(
         np.empty(len(rows), np.int64),
         np.empty(COMPONENTS),
         np.empty(len(rows), np.uint8),
-        np.empty(len(rows), np.bool_),
+        np.empty(len(rows), np.uint8),
         np.empty((COMPONENTS, PANEL), np.int64),
         np.empty((len(rows) + 1, COMPONENTS)),
         np.empty(COMPONENTS),
@@ -65,31 +68,50 @@ def features_of(
 
 
 @inlined
-def blended(features: Features, row: int, other: int, cosine: float) -> float:
-    """Cosines are cheaper by the block, so the caller brings this pair's."""
-    lacking = features.lacking[row] | features.lacking[other]
-    item, other_item = features.rows[row], features.rows[other]
-    total = 0.0 if lacking >> EMBEDDING else features.weights[EMBEDDING] * (1 + cosine) / 2
-    for component in range(EMBEDDING):
+def blended(features: Features, rows: Lanes, other: int) -> Lanes:
+    lacking, total = gather(features.lacking, rows) | features.lacking[other], repeat(0.0)
+    for component in range(COMPONENTS):
         weight = features.weights[component]
-        if weight and not lacking >> component & 1:
-            total += weight * compare(component, features.words, features.floats, item, other_item)
-    if lacking:
-        both = features.described[row] and features.described[other]
-        return total + _imputed(features, row, other) if both else 0.0
+        if weight:
+            alike = _compare(features, component, rows, other)
+            total = where(lacking & 1 << component == 0, total + weight * alike, total)
+    if any_true(lacking != 0) and features.described[other]:
+        for index in range(LANES):
+            row = lane(rows, index)
+            if lane(lacking, index) and features.described[row]:
+                total = with_lane(total, lane(total, index) + _imputed(features, row, other), index)
     return total
 
 
 @inlined
-def expected_overlap(features: Features, row: int, members: int) -> float:
-    """How much of the row's unknown fields a window of so many members is expected to explain."""
-    total = 0.0
-    if features.lacking[row] and features.described[row]:
+def expected_overlap(features: Features, rows: Lanes, members: int) -> Lanes:
+    """How much of each row's unknown fields a window of so many members is expected to explain."""
+    lacking, total = gather(features.lacking, rows), repeat(0.0)
+    if any_true(lacking != 0):
+        lacking = where(gather(features.described, rows) != 0, lacking, 0)
         for component in range(COMPONENTS):
-            if features.lacking[row] >> component & 1:
+            unknown = lacking & 1 << component != 0
+            if any_true(unknown):
                 novelty = features.weights[component] * (1 - features.means[-1, component])
-                total += novelty * (1 - (1 - features.overlaps[component]) ** members)
+                explained = novelty * (1 - (1 - features.overlaps[component]) ** members)
+                total = where(unknown, total + explained, total)
     return total
+
+
+@inlined
+def _compare(features: Features, component: int, rows: Lanes, other: int) -> Lanes:
+    """Any number where either item lacks the field."""
+    items, item = features.rows, features.rows[other]
+    if component == TREE:
+        return shared_path(items, rows, item)
+    if component == TAGS:
+        return jaccard(items, features.words, rows, item)
+    if component == ATTRIBUTES:
+        return equal_attributes(items, features.words, rows, item)
+    if component == AUTHOR:
+        return same_author(items, rows, item)
+    ours, theirs = gather(features.starts, rows), repeat(features.starts[other])
+    return (1 + dots(features.floats, ours, theirs, features.dimensions)) * 0.5
 
 
 @inlined
@@ -105,19 +127,16 @@ def _imputed(features: Features, row: int, other: int) -> float:
     return total
 
 
-@inner
-def _mean_to_panel(features: Features, component: int, row: int) -> float:
-    short_loops()
-    total, count = 0.0, 0
-    for member in features.panels[component]:
-        if member >= 0:
-            total, count = total + _compare_rows(features, component, row, member), count + 1
-    return total / count
-
-
 @inlined
-def _compare_rows(features: Features, component: int, row: int, other: int) -> float:
-    return compare(component, features.words, features.floats, features.rows[row], features.rows[other])
+def _mean_to_panel(features: Features, component: int, row: int) -> float:
+    seated = load(features.panels[component], 0) >= 0
+    return total(where(seated, _to_panel(features, component, row), 0)) / total(where(seated, repeat(1.0), 0))
+
+
+@inner
+def _to_panel(features: Features, component: int, row: int) -> Lanes:
+    short_loops()
+    return _compare(features, component, larger(load(features.panels[component], 0), repeat(0)), row)
 
 
 @kernel(no_cpython_wrapper=True)
@@ -179,8 +198,9 @@ def _fill_gaps(features: Features, history: int, tiers: NDArray[np.int8]) -> Non
             panel, size = features.panels[component], _choose_panel(features, component, history, tiers)
             total = squares = 0.0
             for seat in range(size):
+                to_panel = _to_panel(features, component, panel[seat])
                 for other in range(seat):
-                    alike = _compare_rows(features, component, panel[seat], panel[other])
+                    alike = lane(to_panel, other)
                     total, squares = total + alike, squares + alike * alike
             pairs = max(size * (size - 1) // 2, 1)
             mean = total / pairs

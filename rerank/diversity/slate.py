@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from rerank.diversity.features import features_of
 from rerank.diversity.selection import Standing, select
-from rerank.diversity.spaces import compare_block
+from rerank.diversity.spaces import similarity_to
 from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
 from rerank.items import Items, Rows, Words
 from rerank.jit import kernel
-from rerank.lanes import LANES
+from rerank.lanes import LANES, load, store
 from rerank.order import by_tier, presort
 from rerank.rules.placement import NO_PLACEMENT, Placement, set_board
 
@@ -105,12 +105,12 @@ def _similarities(
 ) -> NDArray[np.float64]:
     features = features_of(rows, words, history, tiers, blend)
     matrix = np.empty((len(chosen), len(chosen) + LANES))
-    padded = np.empty(len(chosen) + LANES, np.int64)
-    for j in range(len(padded)):
-        padded[j] = chosen[j] if j < len(chosen) else -1
+    padded = np.zeros(len(chosen) + LANES, np.int64)
+    for j, row in enumerate(chosen):
+        padded[j] = row
     for i, row in enumerate(chosen):
         for j in range(0, len(chosen), LANES):
-            compare_block(features, padded[j:], row, matrix[i][j:])
+            store(matrix[i], j, similarity_to(features, load(padded, j), row))
         for j, other in enumerate(chosen):
             matrix[i, j] = 1.0 if other == row else matrix[i, j]
     return matrix[:, : len(chosen)]

@@ -8,8 +8,8 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from rerank.diversity.features import Features, blended, expected_overlap
-from rerank.lanes import LANES
-from rerank.loops import INNER, block_dots
+from rerank.lanes import Lanes, gather, repeat
+from rerank.loops import INNER, dots
 
 # The rest is identity, so that no window is singular.
 SHARED = 0.999
@@ -17,12 +17,12 @@ SHARED = 0.999
 
 class Vectors(NamedTuple):
     values: NDArray[Any]
-    starts: NDArray[np.int64]  # of each row, in the flattened values
     inverse_norms: NDArray[np.float64]
 
 
 class Matrix(NamedTuple):
     values: NDArray[np.float64]
+    diagonal: NDArray[np.float64]
 
 
 Space = Vectors | Matrix | Features
@@ -40,39 +40,39 @@ def _by_type(implementations: dict[type, Callable[..., Any]]) -> Callable[..., A
     return function
 
 
-def _shifted_cosines(space: Any, rows: Any, member: int, found: Any) -> None:
-    block_dots(space.values, space.starts, space.values.shape[1], rows, member, found)
-    scale = SHARED / 2 * space.inverse_norms[member]
-    for lane in range(LANES):
-        found[lane] = SHARED / 2 + found[lane] * scale * space.inverse_norms[rows[lane]]
+def _shifted_cosines(space: Any, rows: Lanes, member: int) -> Lanes:
+    length = space.values.shape[1]
+    scales = gather(space.inverse_norms, rows) * (SHARED / 2 * space.inverse_norms[member])
+    return SHARED / 2 + dots(space.values, rows * length, repeat(member * length), length) * scales
 
 
-def _entries(space: Any, rows: Any, member: int, found: Any) -> None:
-    for lane in range(LANES):
-        found[lane] = space.values[rows[lane], member]
+def _entries(space: Any, rows: Lanes, member: int) -> Lanes:
+    return gather(space.values[:, member], rows)
 
 
-def _blends(space: Any, rows: Any, member: int, found: Any) -> None:
-    block_dots(space.floats, space.starts, space.dimensions, rows, member, found)
-    for lane in range(LANES):
-        found[lane] = SHARED * blended(space, rows[lane], member, found[lane]) if rows[lane] >= 0 else 0.0
+def _blends(space: Any, rows: Lanes, member: int) -> Lanes:
+    return SHARED * blended(space, rows, member)
 
 
-def _nothing(space: Any, row: int, members: int) -> float:
-    return 0.0
+def _nothing(space: Any, rows: Lanes, members: int) -> Lanes:
+    return repeat(0.0)
 
 
-def _expected_overlap(space: Any, row: int, members: int) -> float:
-    return SHARED * expected_overlap(space, row, members)
+def _expected_overlap(space: Any, rows: Lanes, members: int) -> Lanes:
+    return SHARED * expected_overlap(space, rows, members)
 
 
-def _one(space: Any, row: int) -> float:
-    return 1.0
+def _ones(space: Any, rows: Lanes) -> Lanes:
+    return repeat(1.0)
 
 
-compare_block = _by_type({Vectors: _shifted_cosines, Matrix: _entries, Features: _blends})
-"""(space, rows, member, found): write eight rows' similarities to a member; any number for row -1."""
-own_similarity = _by_type({Vectors: _one, Matrix: lambda space, row: space.values[row, row], Features: _one})
-"""(space, row): the row's similarity to itself."""
+def _diagonal(space: Any, rows: Lanes) -> Lanes:
+    return gather(space.diagonal, rows)
+
+
+similarity_to = _by_type({Vectors: _shifted_cosines, Matrix: _entries, Features: _blends})
+"""(space, rows, member): eight rows' similarities to a member."""
+own_similarity = _by_type({Vectors: _ones, Matrix: _diagonal, Features: _ones})
+"""(space, rows): their similarities to themselves."""
 hidden_overlap = _by_type({Vectors: _nothing, Matrix: _nothing, Features: _expected_overlap})
-"""(space, row, members): what the row shares with a window of that size beyond its similarities."""
+"""(space, rows, members): what they share with a window of that size beyond their similarities."""

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.spaces import Space, compare_block, hidden_overlap, own_similarity
+from rerank.diversity.spaces import Space, hidden_overlap, own_similarity, similarity_to
 from rerank.jit import kernel
-from rerank.lanes import LANES, larger, load, store, total, zeros
-from rerank.loops import inlined, inner
+from rerank.lanes import LANES, Lanes, lane, load, repeat, sqrt, store, total
+from rerank.loops import inlined, inner, larger, log
 
 NONE, DPP, MMR, SSD = range(4)
 
@@ -35,7 +35,8 @@ class Window(NamedTuple):
     factor: NDArray[np.float64]  # per line and slot, padded with zeros
     work: NDArray[np.float64]
     seats: NDArray[np.int64]  # per candidate in the queue
-    rows: NDArray[np.int64]  # per seat: its row, or -1 once that has entered
+    rows: NDArray[np.int64]  # per seat: its row; 0 if it is empty
+    waiting: NDArray[np.uint8]  # per seat: whether it holds a candidate that has not entered
     penalties: NDArray[np.float64]  # per seat, as of when its block last caught up
     explained: NDArray[np.float64]  # per seat: |F s|^2 then, or for MMR the largest of s
     entered: NDArray[np.int64]  # per block: how many members had entered by then
@@ -57,17 +58,17 @@ def open_window(
     width = 0 if method == NONE else min(width, shown + k)
     shown, least_penalty = (shown, least_penalty) if width else (0, 0.0)
     blocks, side = (shown + len(queue)) // LANES + 1, 0 if method == MMR else width + -width % LANES
-    rows = np.empty(blocks * LANES, np.int64)
+    rows, waiting = np.zeros(blocks * LANES, np.int64), np.zeros(blocks * LANES, np.uint8)
     penalties, explained = np.empty(len(rows)), np.empty(len(rows))
     for seat in range(len(rows)):
-        position = seat - shown
-        rows[seat] = history + position if position < 0 else -1
         penalties[seat], explained[seat] = least_penalty, least_penalty if method == MMR else 0.0
     seats, caught_up = np.empty(candidates, np.int64), np.empty(blocks, np.int64)
     for block in range(blocks):
         caught_up[block] = -1
-    for position, candidate in enumerate(queue):
-        seats[candidate], rows[shown + position] = shown + position, history + candidate
+    for seat in range(shown):
+        rows[seat] = history - shown + seat
+    for seat, candidate in enumerate(queue, shown):
+        seats[candidate], rows[seat], waiting[seat] = seat, history + candidate, True
     return Window(
         method if width else NONE,
         width,
@@ -77,6 +78,7 @@ def open_window(
         np.zeros(side),
         seats,
         rows,
+        waiting,
         penalties,
         explained,
         caught_up,
@@ -85,43 +87,42 @@ def open_window(
 
 
 @inlined
-def known_penalty(window: Window, seat: int, entered: int) -> float:
-    """A lower bound that costs nothing: penalties only grow, until a member leaves."""
-    return window.penalties[np.uint64(seat)] if entered <= window.width else window.least_penalty
+def known_penalties(window: Window, block: int, entered: int) -> Lanes:
+    """Lower bounds that cost nothing: penalties only grow, until a member leaves."""
+    return load(window.penalties, block * LANES) if entered <= window.width else repeat(window.least_penalty)
 
 
 @inlined
-def is_behind(window: Window, seat: int, entered: int) -> bool:
-    return window.method != NONE and window.entered[seat // LANES] != entered
+def current_penalties(window: Window, space: Space, block: int, entered: int) -> Lanes:
+    if window.method != NONE and window.entered[block] != entered:
+        _catch_up(window, space, block, entered)
+    return load(window.penalties, block * LANES)
 
 
 @inner
-def catch_up(window: Window, space: Space, seat: int, entered: int) -> None:
-    """Bring the penalties of the seat's block up to date."""
-    block = seat // LANES
+def _catch_up(window: Window, space: Space, block: int, entered: int) -> None:
     seats, similarities = block * LANES, window.similarities[block]
-    rows, penalties = window.rows[seats:], window.penalties[seats:]
-    size, slid = min(entered, window.width), entered > window.width
+    rows, size, slid = load(window.rows, seats), min(entered, window.width), entered > window.width
     first = max(window.entered[block], entered - size)
     window.entered[block] = entered
     slot = first % window.width if slid else first
     for _ in range(first, entered):
-        compare_block(space, rows, window.members[slot], similarities[slot])
+        store(similarities, slot * LANES, similarity_to(space, rows, window.members[slot]))
         slot = slot + 1 if slot + 1 < size else 0
 
+    hidden = hidden_overlap(space, rows, size)
     if window.method == MMR:
-        nearest = zeros(penalties) + window.least_penalty if slid else load(window.explained, seats)
+        nearest = repeat(window.least_penalty) if slid else load(window.explained, seats)
         for slot in range(0 if slid else first, size):
-            nearest = larger(nearest, load(similarities[slot], 0))
+            nearest = larger(nearest, load(similarities, slot * LANES))
         store(window.explained, seats, nearest)
-        for lane in range(LANES):
-            penalties[lane] = window.explained[seats + lane] + hidden_overlap(space, rows[lane], size)
+        store(window.penalties, seats, nearest + hidden)
         return
 
     # Until the window slides F is triangular, and its earlier lines do not change.
-    explained = zeros(penalties) if slid else load(window.explained, seats)
+    explained = repeat(0.0) if slid else load(window.explained, seats)
     for line in range(0 if slid else first, size, 4):
-        a = b = c = d = zeros(penalties)
+        a = b = c = d = repeat(0.0)
         lines = window.factor[line : line + 4]
         for slot in range(size if slid else min(line + 4, size)):
             part = load(similarities, slot * LANES)
@@ -129,19 +130,15 @@ def catch_up(window: Window, space: Space, seat: int, entered: int) -> None:
             c, d = c + part * lines[2, slot], d + part * lines[3, slot]
         explained = explained + a * a + b * b + c * c + d * d
     store(window.explained, seats, explained)
-    for lane in range(LANES):
-        if rows[lane] >= 0:
-            residual = own_similarity(space, rows[lane]) - window.explained[seats + lane]
-            residual -= hidden_overlap(space, rows[lane], size)
-            residual = residual if residual > LEAST_RESIDUAL else LEAST_RESIDUAL
-            penalties[lane] = -math.log(residual) if window.method == DPP else 1 - math.sqrt(residual)
+    residuals = larger(own_similarity(space, rows) - explained - hidden, repeat(LEAST_RESIDUAL))
+    store(window.penalties, seats, 0 - log(residuals) if window.method == DPP else 1 - sqrt(residuals))
 
 
-@inner
-def admit(window: Window, seat: int, residual: float, entered: int) -> None:
-    """Make a seat that has caught up the newest member. `residual` starts as its similarity to itself."""
+@inlined
+def admit(window: Window, space: Space, seat: int, entered: int) -> None:
+    """Make a seat that has caught up the newest member."""
     newest, size = entered % window.width, min(entered, window.width)
-    window.members[newest], window.rows[seat] = window.rows[seat], -1
+    window.members[newest] = window.rows[seat]
     if window.method == MMR:
         return
     factor, similarities, slid = window.factor, window.work, entered >= window.width
@@ -149,9 +146,10 @@ def admit(window: Window, seat: int, residual: float, entered: int) -> None:
         _vacate(window, newest)
     for slot in range(size):
         similarities[slot] = window.similarities[seat // LANES, slot, seat % LANES]
+    residual = lane(own_similarity(space, repeat(window.rows[seat])), 0)
     for line in range(size):
         if line != newest:
-            slots, products = size if slid else line + 1, zeros(similarities)
+            slots, products = size if slid else line + 1, repeat(0.0)
             for slot in range(0, slots, LANES):
                 products = products + load(factor[line], slot) * load(similarities, slot)
             along = total(products)
@@ -169,7 +167,7 @@ def _vacate(window: Window, oldest: int) -> None:
     """Reflect the slot's column onto its own line (Householder), then clear both."""
     size, factor, shadow = window.width, window.factor, window.work
     for slot in range(0, size, LANES):
-        products = zeros(shadow)
+        products = repeat(0.0)
         for line in range(size):
             products = products + load(factor[line], slot) * factor[line, oldest]
         store(shadow, slot, products)
@@ -180,7 +178,7 @@ def _vacate(window: Window, oldest: int) -> None:
         _add(factor[line], shadow, -scale * factor[line, oldest], size)
         factor[line, oldest] = 0.0
     for slot in range(0, size, LANES):
-        store(factor[oldest], slot, zeros(shadow))
+        store(factor[oldest], slot, repeat(0.0))
 
 
 @inlined
