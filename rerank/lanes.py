@@ -19,7 +19,7 @@ Lanes = Any
 """For annotations: the values exist only inside kernels."""
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32
+_REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256
 
 _INT32 = ir.IntType(32)
 _FLAGS = ("reassoc", "contract", "nsz")
@@ -77,12 +77,19 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
 
 
 @_intrinsic
+def strip_width(_: Any, array: Any) -> Any:
+    """How many of its numbers fill one of this processor's registers."""
+    width = _REGISTER_BITS // array.dtype.bitwidth
+    return types.int64(array), lambda context, *_: context.get_constant(types.int64, width)
+
+
+@_intrinsic
 def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> Any:
     """A register's worth of numbers from each of eight starts plus `offset`, end to end.
 
     Each strip is zero from `length` on, and that memory is not touched.
     """
-    width = REGISTER_BYTES * 8 // array.dtype.bitwidth
+    width = _REGISTER_BITS // array.dtype.bitwidth
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = context.get_value_type(_Lanes(array.dtype, width))
@@ -109,6 +116,12 @@ def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> An
 
 
 @_intrinsic
+def indices(_: Any) -> Any:
+    """From 0 to 7."""
+    return _Lanes(types.int64)(), lambda *_: ir.VectorType(ir.IntType(64), LANES)(list(range(LANES)))
+
+
+@_intrinsic
 def repeat(_: Any, number: Any) -> Any:
     number = types.unliteral(number)
     return _Lanes(number)(number), lambda _, builder, __, values: _repeat(builder, values[0], LANES)
@@ -117,14 +130,15 @@ def repeat(_: Any, number: Any) -> Any:
 @_intrinsic
 def as_type(_: Any, lanes: Any, dtype: Any) -> Any:
     """Widen to `np.float64` or `np.int64`."""
+    signed = getattr(lanes.dtype, "signed", False)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if isinstance(lanes.dtype, types.Float):
             widen = builder.fpext
         elif dtype.dtype == types.float64:
-            widen = builder.sitofp if lanes.dtype.signed else builder.uitofp
+            widen = builder.sitofp if signed else builder.uitofp
         else:
-            widen = builder.sext if lanes.dtype.signed else builder.zext
+            widen = builder.sext if signed else builder.zext
         return widen(values[0], context.get_value_type(signature.return_type))
 
     return _Lanes(dtype.dtype)(lanes, dtype), emit

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from rerank.jit import kernel
 from rerank.lanes import (
     LANES,
-    REGISTER_BYTES,
     Lanes,
     as_type,
     first_true,
+    indices,
     load_strips,
     reinterpret,
     repeat,
+    short_loops,
     strip_totals,
+    strip_width,
     where,
 )
 
@@ -41,7 +43,8 @@ def dot(left: NDArray[Any], right: NDArray[Any], length: int) -> float:
 @inlined
 def dots(values: NDArray[Any], ours: Lanes, theirs: Lanes, length: int) -> Lanes:
     """Of eight pairs of vectors, each given by where it starts in the flattened `values`."""
-    step = REGISTER_BYTES // values.itemsize
+    short_loops()
+    step = strip_width(values)
     whole, sums = length & -step, load_strips(values, ours, 0, 0)
     for at in range(0, whole, step):
         sums = sums + load_strips(values, ours, at, step) * load_strips(values, theirs, at, step)
@@ -49,6 +52,12 @@ def dots(values: NDArray[Any], ours: Lanes, theirs: Lanes, length: int) -> Lanes
     if rest:
         sums = sums + load_strips(values, ours, whole, rest) * load_strips(values, theirs, whole, rest)
     return as_type(strip_totals(sums), np.float64)
+
+
+@inlined
+def block_from(first: int, end: int) -> Lanes:
+    """Eight indices in a row, where any from `end` on repeat the first."""
+    return where(first + indices() >= end, repeat(first), first + indices())
 
 
 @inlined

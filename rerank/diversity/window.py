@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from rerank.diversity.spaces import Space, hidden_overlap, own_similarity, similarity_to
 from rerank.jit import kernel
-from rerank.lanes import LANES, Lanes, lane, load, repeat, sqrt, store, total
-from rerank.loops import inlined, inner, larger, log
+from rerank.lanes import LANES, Lanes, indices, lane, load, repeat, short_loops, sqrt, store, total, where
+from rerank.loops import dots, inlined, inner, larger, log
 
 NONE, DPP, MMR, SSD = range(4)
 
@@ -32,8 +32,8 @@ class Window(NamedTuple):
     width: int
     least_penalty: float
     members: NDArray[np.int64]  # per slot: its row
-    factor: NDArray[np.float64]  # per line and slot, padded with zeros
-    work: NDArray[np.float64]
+    factor: NDArray[np.float64]  # per line and slot, padded with zeros; the last line is for working
+    coefficients: NDArray[np.float64]  # per line, for working
     seats: NDArray[np.int64]  # per candidate in the queue
     rows: NDArray[np.int64]  # per seat: its row; 0 if it is empty
     waiting: NDArray[np.uint8]  # per seat: whether it holds a candidate that has not entered
@@ -69,21 +69,31 @@ def open_window(
         rows[seat] = history - shown + seat
     for seat, candidate in enumerate(queue, shown):
         seats[candidate], rows[seat], waiting[seat] = seat, history + candidate, True
+    factor = _aligned(side + 4, side)  # Lines are read four at a time.
+    factor.fill(0.0)
     return Window(
         method if width else NONE,
         width,
         least_penalty,
         np.empty(width, np.int64),
-        np.zeros((side + 3, side)),  # Lines are read four at a time.
-        np.zeros(side),
+        factor,
+        np.empty(side),
         seats,
         rows,
         waiting,
         penalties,
         explained,
         caught_up,
-        np.empty((blocks, width, LANES)),
+        _aligned(blocks, width * LANES),
     )
+
+
+@kernel(no_cpython_wrapper=True)
+def _aligned(lines: int, length: int) -> NDArray[np.float64]:
+    """An empty table in which no load of lanes straddles two cache lines."""
+    room = np.empty(lines * length + LANES)
+    start = -np.int64(room.ctypes.data) // room.itemsize % LANES
+    return room[start : start + lines * length].reshape(lines, length)
 
 
 @inlined
@@ -101,6 +111,7 @@ def current_penalties(window: Window, space: Space, block: int, entered: int) ->
 
 @inner
 def _catch_up(window: Window, space: Space, block: int, entered: int) -> None:
+    short_loops()
     seats, similarities = block * LANES, window.similarities[block]
     rows, size, slid = load(window.rows, seats), min(entered, window.width), entered > window.width
     first = max(window.entered[block], entered - size)
@@ -137,51 +148,55 @@ def _catch_up(window: Window, space: Space, block: int, entered: int) -> None:
 @inlined
 def admit(window: Window, space: Space, seat: int, entered: int) -> None:
     """Make a seat that has caught up the newest member."""
+    short_loops()
     newest, size = entered % window.width, min(entered, window.width)
     window.members[newest] = window.rows[seat]
     if window.method == MMR:
         return
-    factor, similarities, slid = window.factor, window.work, entered >= window.width
+    factor, along, slid = window.factor, window.coefficients, entered >= window.width
     if slid:
         _vacate(window, newest)
+    spare, side = len(factor) - 1, len(along)
     for slot in range(size):
-        similarities[slot] = window.similarities[seat // LANES, slot, seat % LANES]
-    residual = lane(own_similarity(space, repeat(window.rows[seat])), 0)
-    for line in range(size):
-        if line != newest:
-            slots, products = size if slid else line + 1, repeat(0.0)
-            for slot in range(0, slots, LANES):
-                products = products + load(factor[line], slot) * load(similarities, slot)
-            along = total(products)
-            residual -= along * along
-            _add(factor[newest], factor[line], -along, slots)
-    factor[newest, newest] = 1.0
+        factor[spare, slot] = window.similarities[seat // LANES, slot * LANES + seat % LANES]
+    explained = repeat(0.0)
+    for line in range(0, size, LANES):
+        slots = side if slid else line + LANES
+        products = dots(factor, (line + indices()) * side, repeat(spare * side), slots)
+        store(along, line, products)
+        explained = explained + products * products
+    residual = lane(own_similarity(space, repeat(window.rows[seat])), 0) - total(explained)
     # A member that shows a ready matrix to be indefinite has no volume to take away.
     scale = 1 / math.sqrt(max(residual, LEAST_RESIDUAL)) if residual > -LEAST_RESIDUAL else 0.0
-    for slot in range(0, min(size + 1, window.width), LANES):
-        store(factor[newest], slot, load(factor[newest], slot) * scale)
+    for slot in range(0, size, LANES):
+        store(factor[newest], slot, _combined(window, slot, 0 if slid else slot, size) * -scale)
+    factor[newest, newest] = scale
 
 
 @inlined
 def _vacate(window: Window, oldest: int) -> None:
     """Reflect the slot's column onto its own line (Householder), then clear both."""
-    size, factor, shadow = window.width, window.factor, window.work
-    for slot in range(0, size, LANES):
-        products = repeat(0.0)
-        for line in range(size):
-            products = products + load(factor[line], slot) * factor[line, oldest]
-        store(shadow, slot, products)
-    length = math.copysign(math.sqrt(shadow[oldest]), factor[oldest, oldest])
-    scale = 1 / (length * (length + factor[oldest, oldest])) if length else 0.0
-    _add(shadow, factor[oldest], length, size)
+    short_loops()
+    size, factor, column = window.width, window.factor, window.coefficients
+    squares = 0.0
     for line in range(size):
-        _add(factor[line], shadow, -scale * factor[line, oldest], size)
-        factor[line, oldest] = 0.0
+        column[line] = factor[line, oldest]
+        squares += column[line] ** 2
+    length = math.copysign(math.sqrt(squares), column[oldest])
+    column[oldest] += length
+    scale = 1 / (length * column[oldest]) if length else 0.0
     for slot in range(0, size, LANES):
+        shadow, kept = _combined(window, slot, 0, size) * scale, slot + indices() != oldest
+        for line in range(size):
+            store(factor[line], slot, where(kept, load(factor[line], slot) - shadow * column[line], 0))
         store(factor[oldest], slot, repeat(0.0))
 
 
 @inlined
-def _add(target: NDArray[np.float64], source: NDArray[np.float64], times: float, length: int) -> None:
-    for at in range(0, length, LANES):
-        store(target, at, load(target, at) + load(source, at) * times)
+def _combined(window: Window, slot: int, first: int, end: int) -> Lanes:
+    """Eight slots of the sum of these lines, each times its coefficient."""
+    short_loops()
+    sums = repeat(0.0)
+    for line in range(first, end):
+        sums = sums + load(window.factor[line], slot) * window.coefficients[np.uint64(line)]
+    return sums
