@@ -6,6 +6,7 @@ either side stands for lanes full of it. Arrays must be contiguous; nothing chec
 
 import operator
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from llvmlite import ir
@@ -23,7 +24,27 @@ _REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256
 
 _INT32 = ir.IntType(32)
 _FLAGS = ("reassoc", "contract", "nsz")
-_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+def _as_written(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep the loops of a kernel that uses lanes from being unrolled, which costs time to compile and to run."""
+
+    def marked(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return emit(context, builder, signature, values)
+
+    return marked
+
+
+def _intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
+    """`define` takes the arguments' types, and returns a signature and a function that emits the code."""
+
+    @wraps(define)
+    def typed(*given: Any) -> Any:
+        signature, emit = define(*given)
+        return signature, _as_written(emit)
+
+    return intrinsic(typed)  # type: ignore[no-any-return]
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -228,12 +249,6 @@ def strip_totals(_: Any, strips: Any) -> Any:
     return _Lanes(strips.dtype)(strips), emit
 
 
-@_intrinsic
-def short_loops(_: Any) -> Any:
-    """Keep the calling kernel's loops as written. Unrolling short ones costs time to compile and to run."""
-    return types.void(), lambda _, builder, *__: builder.function.attributes.add("optsize")
-
-
 def _address(context: Any, builder: Any, array: Any, value: Any, start: Any, count: int) -> Any:
     if array.layout != "C":
         raise TypeError(f"lanes need a contiguous array, not {array}")
@@ -286,7 +301,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 
     type_callable(operation)(lambda _: result_type)
     for sides in (_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes):
-        lower_builtin(operation, *sides)(emit)
+        lower_builtin(operation, *sides)(_as_written(emit))
 
 
 for _operation, _instruction in {

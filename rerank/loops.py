@@ -16,7 +16,6 @@ from rerank.lanes import (
     load_strips,
     reinterpret,
     repeat,
-    short_loops,
     strip_totals,
     strip_width,
     where,
@@ -43,7 +42,6 @@ def dot(left: NDArray[Any], right: NDArray[Any], length: int) -> float:
 @inlined
 def dots(values: NDArray[Any], ours: Lanes, theirs: Lanes, length: int) -> Lanes:
     """Of eight pairs of vectors, each given by where it starts in the flattened `values`."""
-    short_loops()
     step = strip_width(values)
     whole, sums = length & -step, load_strips(values, ours, 0, 0)
     for at in range(0, whole, step):

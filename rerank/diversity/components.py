@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rerank.items import LEVELS, Rows, Words
-from rerank.lanes import Lanes, as_type, gather, largest, repeat, short_loops, sqrt, where
+from rerank.lanes import Lanes, as_type, gather, largest, repeat, sqrt, where
 from rerank.loops import inlined
 
 TREE, TAGS, ATTRIBUTES, AUTHOR, EMBEDDING = range(5)
@@ -45,7 +45,6 @@ def same_author(items: Rows, rows: Lanes, other: Any) -> Lanes:
 @inlined
 def _shared_entries(words: Words, starts: Lanes, counts: Lanes, start: int, count: int, width: int) -> Lanes:
     """How many entries, of one or two words, each of eight sets has in common with another."""
-    short_loops()
     shared = repeat(0.0)
     for entry in range(largest(counts)):
         present, found = counts > entry, repeat(False)

@@ -25,7 +25,7 @@ from rerank.diversity.components import (
 )
 from rerank.items import Rows, Words, embedding_start
 from rerank.jit import kernel
-from rerank.lanes import LANES, Lanes, gather, lane, load, repeat, short_loops, total, where, with_lane
+from rerank.lanes import LANES, Lanes, gather, lane, load, repeat, total, where, with_lane
 from rerank.loops import any_true, dots, inlined, inner, larger
 
 PANEL = LANES
@@ -135,7 +135,6 @@ def _mean_to_panel(features: Features, component: int, row: int) -> float:
 
 @inner
 def _to_panel(features: Features, component: int, row: int) -> Lanes:
-    short_loops()
     return _compare(features, component, larger(load(features.panels[component], 0), repeat(0)), row)
 
 
@@ -187,7 +186,6 @@ def _weigh(features: Features, history: int, tiers: NDArray[np.int8], blend: NDA
 
 @inner
 def _fill_gaps(features: Features, history: int, tiers: NDArray[np.int8]) -> None:
-    short_loops()
     gaps = 0
     for row in range(len(features.rows)):
         gaps |= features.lacking[row] if features.described[row] else 0

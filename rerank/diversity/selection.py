@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rerank.diversity.spaces import Space
 from rerank.diversity.window import NONE, Window, admit, current_penalties, known_penalties
-from rerank.lanes import LANES, Lanes, first_true, gather, lane, largest, load, repeat, short_loops, where
+from rerank.lanes import LANES, Lanes, first_true, gather, lane, largest, load, repeat, where
 from rerank.loops import any_true, inlined, inner, larger
 from rerank.rules.placement import Board, mark_violations
 
@@ -39,7 +39,6 @@ def select(
 
     The queue comes sorted by tier, score and position. History enters the window first, at places below 0.
     """
-    short_loops()
     shown, k = min(history, window.width), len(penalties)
     for place in range(-shown, k):
         seat = entered = shown + place

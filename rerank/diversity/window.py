@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from rerank.diversity.spaces import Space, hidden_overlap, own_similarity, similarity_to
 from rerank.jit import kernel
-from rerank.lanes import LANES, Lanes, indices, lane, load, repeat, short_loops, sqrt, store, total, where
+from rerank.lanes import LANES, Lanes, indices, lane, load, repeat, sqrt, store, total, where
 from rerank.loops import dots, inlined, inner, larger, log
 
 NONE, DPP, MMR, SSD = range(4)
@@ -111,7 +111,6 @@ def current_penalties(window: Window, space: Space, block: int, entered: int) ->
 
 @inner
 def _catch_up(window: Window, space: Space, block: int, entered: int) -> None:
-    short_loops()
     seats, similarities = block * LANES, window.similarities[block]
     rows, size, slid = load(window.rows, seats), min(entered, window.width), entered > window.width
     first = max(window.entered[block], entered - size)
@@ -148,7 +147,6 @@ def _catch_up(window: Window, space: Space, block: int, entered: int) -> None:
 @inlined
 def admit(window: Window, space: Space, seat: int, entered: int) -> None:
     """Make a seat that has caught up the newest member."""
-    short_loops()
     newest, size = entered % window.width, min(entered, window.width)
     window.members[newest] = window.rows[seat]
     if window.method == MMR:
@@ -176,7 +174,6 @@ def admit(window: Window, space: Space, seat: int, entered: int) -> None:
 @inlined
 def _vacate(window: Window, oldest: int) -> None:
     """Reflect the slot's column onto its own line (Householder), then clear both."""
-    short_loops()
     size, factor, column = window.width, window.factor, window.coefficients
     squares = 0.0
     for line in range(size):
@@ -195,7 +192,6 @@ def _vacate(window: Window, oldest: int) -> None:
 @inlined
 def _combined(window: Window, slot: int, first: int, end: int) -> Lanes:
     """Eight slots of the sum of these lines, each times its coefficient."""
-    short_loops()
     sums = repeat(0.0)
     for line in range(first, end):
         sums = sums + load(window.factor[line], slot) * window.coefficients[np.uint64(line)]
