@@ -73,9 +73,9 @@ def load(_: Any, array: Any, start: Any) -> Any:
 @_intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], LANES), align=1)
+        builder.store(values[2], _address(context, builder, array, *values[:2], lanes.count), align=1)
 
-    return types.void(array, types.int64, _Lanes(array.dtype)), emit
+    return types.void(array, types.int64, _Lanes(array.dtype, lanes.count)), emit
 
 
 @_intrinsic
@@ -88,13 +88,13 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
         stride = builder.extract_value(source.strides, 0)
         stride = context.get_constant(types.int64, array.dtype.bitwidth // 8) if array.is_contig else stride
         lanes = context.get_constant_null(signature.return_type)
-        for index in map(_INT32, range(LANES)):
+        for index in map(_INT32, range(indices.count)):
             address = builder.gep(first, [builder.mul(builder.extract_element(values[1], index), stride)])
             number = builder.load(builder.bitcast(address, source.data.type), align=1)
             lanes = builder.insert_element(lanes, number, index)
         return lanes
 
-    return _Lanes(array.dtype)(array, _Lanes(types.int64)), emit
+    return _Lanes(array.dtype, indices.count)(array, indices), emit
 
 
 @_intrinsic
@@ -116,7 +116,7 @@ def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> An
         vector = context.get_value_type(_Lanes(array.dtype, width))
         limit = _repeat(builder, builder.trunc(values[3], _INT32), width)
         mask, strips = builder.icmp_signed("<", _indices(range(width)), limit), []
-        for index in map(_INT32, range(LANES)):
+        for index in map(_INT32, range(starts.count)):
             start = builder.add(builder.extract_element(values[1], index), values[2])
             arguments = (
                 _address(context, builder, array, values[0], start, width),
@@ -130,7 +130,7 @@ def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> An
             strips = [builder.shuffle_vector(*strips[i : i + 2], both) for i in range(0, len(strips), 2)]
         return strips[0]
 
-    return _Lanes(array.dtype, LANES * width)(array, _Lanes(types.int64), types.int64, types.int64), emit
+    return _Lanes(array.dtype, starts.count * width)(array, starts, types.int64, types.int64), emit
 
 
 # Lane by lane
@@ -162,7 +162,7 @@ def as_type(_: Any, lanes: Any, dtype: Any) -> Any:
             widen = builder.sext if signed else builder.zext
         return widen(values[0], context.get_value_type(signature.return_type))
 
-    return _Lanes(dtype.dtype)(lanes, dtype), emit
+    return _Lanes(dtype.dtype, lanes.count)(lanes, dtype), emit
 
 
 @_intrinsic
@@ -190,6 +190,12 @@ def sqrt(_: Any, lanes: Any) -> Any:
 
 
 # Across lanes
+
+
+@_intrinsic
+def joined(_: Any, front: Any, back: Any) -> Any:
+    both = _indices(range(2 * front.count))
+    return _Lanes(front.dtype, 2 * front.count)(front, front), lambda _, builder, __, values: builder.shuffle_vector(*values, both)
 
 
 @_intrinsic
@@ -239,14 +245,16 @@ def total(_: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def strip_totals(_: Any, strips: Any) -> Any:
+    count = strips.count * strips.dtype.bitwidth // _REGISTER_BITS
+
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         sums = values[0]
-        while sums.type.count > LANES:
+        while sums.type.count > count:
             evens_and_odds = (_indices(range(first, sums.type.count, 2)) for first in (0, 1))
             sums = builder.fadd(*(builder.shuffle_vector(sums, sums, picks) for picks in evens_and_odds))
         return sums
 
-    return _Lanes(strips.dtype)(strips), emit
+    return _Lanes(strips.dtype, count)(strips), emit
 
 
 def _address(context: Any, builder: Any, array: Any, value: Any, start: Any, count: int) -> Any:

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from rerank.diversity.features import features_of
 from rerank.diversity.selection import Standing, select
-from rerank.diversity.spaces import similarity_to
+from rerank.diversity.spaces import compare_block
 from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
 from rerank.items import Items, Rows, Words
 from rerank.jit import kernel
-from rerank.lanes import LANES, load, store
+from rerank.lanes import LANES, gather
+from rerank.loops import block_from
 from rerank.order import by_tier, presort
 from rerank.rules.placement import NO_PLACEMENT, Placement, set_board
 
@@ -104,13 +105,10 @@ def _similarities(
     rows: Rows, words: Words, history: int, tiers: NDArray[np.int8], chosen: NDArray[np.int64], blend: Blend
 ) -> NDArray[np.float64]:
     features = features_of(rows, words, history, tiers, blend)
-    matrix = np.empty((len(chosen), len(chosen) + LANES))
-    padded = np.zeros(len(chosen) + LANES, np.int64)
-    for j, row in enumerate(chosen):
-        padded[j] = row
-    for i, row in enumerate(chosen):
-        for j in range(0, len(chosen), LANES):
-            store(matrix[i], j, similarity_to(features, load(padded, j), row))
-        for j, other in enumerate(chosen):
-            matrix[i, j] = 1.0 if other == row else matrix[i, j]
-    return matrix[:, : len(chosen)]
+    matrix, found = np.empty((len(chosen), len(chosen))), np.empty((len(chosen), LANES))
+    for first in range(0, len(chosen), LANES):
+        compare_block(features, gather(chosen, block_from(first, len(chosen))), chosen, found.ravel())
+        for i in range(len(chosen)):
+            for j in range(first, min(first + LANES, len(chosen))):
+                matrix[i, j] = 1.0 if chosen[i] == chosen[j] else found[i, j - first]
+    return matrix

@@ -8,8 +8,8 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from rerank.diversity.features import Features, blended, expected_overlap
-from rerank.lanes import Lanes, gather, repeat
-from rerank.loops import INNER, dots
+from rerank.lanes import LANES, Lanes, gather, joined, repeat, store
+from rerank.loops import INNER, dots, inlined
 
 # The rest is identity, so that no window is singular.
 SHARED = 0.999
@@ -40,18 +40,31 @@ def _by_type(implementations: dict[type, Callable[..., Any]]) -> Callable[..., A
     return function
 
 
-def _shifted_cosines(space: Any, rows: Lanes, member: int) -> Lanes:
+@inlined
+def _shifted_cosines(space: Vectors, ours: Lanes, theirs: Lanes) -> Lanes:
     length = space.values.shape[1]
-    scales = gather(space.inverse_norms, rows) * (SHARED / 2 * space.inverse_norms[member])
-    return SHARED / 2 + dots(space.values, rows * length, repeat(member * length), length) * scales
+    scales = gather(space.inverse_norms, ours) * (SHARED / 2 * gather(space.inverse_norms, theirs))
+    return SHARED / 2 + dots(space.values, ours * length, theirs * length, length) * scales
 
 
-def _entries(space: Any, rows: Lanes, member: int) -> Lanes:
-    return gather(space.values[:, member], rows)
+def _cosines(space: Any, rows: Lanes, members: Any, found: Any) -> None:
+    # Loads are the limit, and two members share each load of the rows.
+    paired = len(members) & -2
+    for at in range(0, paired, 2):
+        pair = joined(repeat(members[at]), repeat(members[at + 1]))
+        store(found, at * LANES, _shifted_cosines(space, joined(rows, rows), pair))
+    if paired < len(members):
+        store(found, paired * LANES, _shifted_cosines(space, rows, repeat(members[paired])))
 
 
-def _blends(space: Any, rows: Lanes, member: int) -> Lanes:
-    return SHARED * blended(space, rows, member)
+def _entries(space: Any, rows: Lanes, members: Any, found: Any) -> None:
+    for at, member in enumerate(members):
+        store(found, at * LANES, gather(space.values[:, member], rows))
+
+
+def _blends(space: Any, rows: Lanes, members: Any, found: Any) -> None:
+    for at, member in enumerate(members):
+        store(found, at * LANES, SHARED * blended(space, rows, member))
 
 
 def _nothing(space: Any, rows: Lanes, members: int) -> Lanes:
@@ -70,8 +83,8 @@ def _diagonal(space: Any, rows: Lanes) -> Lanes:
     return gather(space.diagonal, rows)
 
 
-similarity_to = _by_type({Vectors: _shifted_cosines, Matrix: _entries, Features: _blends})
-"""(space, rows, member): eight rows' similarities to a member."""
+compare_block = _by_type({Vectors: _cosines, Matrix: _entries, Features: _blends})
+"""(space, rows, members, found): write eight rows' similarities to each member in turn."""
 own_similarity = _by_type({Vectors: _ones, Matrix: _diagonal, Features: _ones})
 """(space, rows): their similarities to themselves."""
 hidden_overlap = _by_type({Vectors: _nothing, Matrix: _nothing, Features: _expected_overlap})

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.diversity.spaces import Space, hidden_overlap, own_similarity, similarity_to
+from rerank.diversity.spaces import Space, compare_block, hidden_overlap, own_similarity
 from rerank.jit import kernel
 from rerank.lanes import LANES, Lanes, indices, lane, load, repeat, sqrt, store, total, where
 from rerank.loops import dots, inlined, inner, larger, log
@@ -115,10 +115,11 @@ def _catch_up(window: Window, space: Space, block: int, entered: int) -> None:
     rows, size, slid = load(window.rows, seats), min(entered, window.width), entered > window.width
     first = max(window.entered[block], entered - size)
     window.entered[block] = entered
-    slot = first % window.width if slid else first
-    for _ in range(first, entered):
-        store(similarities, slot * LANES, similarity_to(space, rows, window.members[slot]))
-        slot = slot + 1 if slot + 1 < size else 0
+    slot, unseen = first % window.width if slid else first, entered - first
+    while unseen:  # twice if the slots wrap around
+        members = window.members[slot : slot + unseen]
+        compare_block(space, rows, members, similarities[slot * LANES :])
+        slot, unseen = 0, unseen - len(members)
 
     hidden = hidden_overlap(space, rows, size)
     if window.method == MMR:
