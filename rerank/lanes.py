@@ -106,7 +106,7 @@ def strip_width(_: Any, array: Any) -> Any:
 
 @_intrinsic
 def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> Any:
-    """A register's worth of numbers from each of eight starts plus `offset`, end to end.
+    """A register's worth of numbers from `offset` past each start, end to end. In a table, starts are rows.
 
     Each strip is zero from `length` on, and that memory is not touched.
     """
@@ -114,10 +114,12 @@ def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> An
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = context.get_value_type(_Lanes(array.dtype, width))
+        shape = context.make_array(array)(context, builder, values[0]).shape
+        pitch = builder.extract_value(shape, 1) if array.ndim == 2 else ir.IntType(64)(1)
         limit = _repeat(builder, builder.trunc(values[3], _INT32), width)
         mask, strips = builder.icmp_signed("<", _indices(range(width)), limit), []
         for index in map(_INT32, range(starts.count)):
-            start = builder.add(builder.extract_element(values[1], index), values[2])
+            start = builder.add(builder.mul(builder.extract_element(values[1], index), pitch), values[2])
             arguments = (
                 _address(context, builder, array, values[0], start, width),
                 _INT32(1),

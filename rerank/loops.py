@@ -41,7 +41,7 @@ def dot(left: NDArray[Any], right: NDArray[Any], length: int) -> float:
 
 @inlined
 def dots(values: NDArray[Any], ours: Lanes, theirs: Lanes, length: int) -> Lanes:
-    """Of eight pairs of vectors, each given by where it starts in the flattened `values`."""
+    """Of pairs of vectors, each given by its row in a table or its start in a flat array."""
     step = strip_width(values)
     whole, sums = length & -step, load_strips(values, ours, 0, 0)
     for at in range(0, whole, step):

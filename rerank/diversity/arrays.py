@@ -193,8 +193,8 @@ def _select_by_vectors(
             return None
     inverse_norms = np.empty(rows + LANES)
     for first in range(0, rows, LANES):
-        starts = block_from(first, rows) * dimensions
-        squares = dots(vectors, starts, starts, dimensions)
+        block = block_from(first, rows)
+        squares = dots(vectors, block, block, dimensions)
         store(inverse_norms, first, where((squares > 1e-24) & (1e24 > squares), 1 / sqrt(squares), 0))
     for row in range(rows):
         if not inverse_norms[row]:

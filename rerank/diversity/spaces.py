@@ -42,9 +42,8 @@ def _by_type(implementations: dict[type, Callable[..., Any]]) -> Callable[..., A
 
 @inlined
 def _shifted_cosines(space: Vectors, ours: Lanes, theirs: Lanes) -> Lanes:
-    length = space.values.shape[1]
     scales = gather(space.inverse_norms, ours) * (SHARED / 2 * gather(space.inverse_norms, theirs))
-    return SHARED / 2 + dots(space.values, ours * length, theirs * length, length) * scales
+    return SHARED / 2 + dots(space.values, ours, theirs, space.values.shape[1]) * scales
 
 
 def _cosines(space: Any, rows: Lanes, members: Any, found: Any) -> None:

@@ -161,7 +161,7 @@ def admit(window: Window, space: Space, seat: int, entered: int) -> None:
     explained = repeat(0.0)
     for line in range(0, size, LANES):
         slots = side if slid else line + LANES
-        products = dots(factor, (line + indices()) * side, repeat(spare * side), slots)
+        products = dots(factor, line + indices(), repeat(spare), slots)
         store(along, line, products)
         explained = explained + products * products
     residual = lane(own_similarity(space, repeat(window.rows[seat])), 0) - total(explained)
