@@ -197,7 +197,9 @@ def sqrt(_: Any, lanes: Any) -> Any:
 @_intrinsic
 def joined(_: Any, front: Any, back: Any) -> Any:
     both = _indices(range(2 * front.count))
-    return _Lanes(front.dtype, 2 * front.count)(front, front), lambda _, builder, __, values: builder.shuffle_vector(*values, both)
+    return _Lanes(front.dtype, 2 * front.count)(
+        front, front
+    ), lambda _, builder, __, values: builder.shuffle_vector(*values, both)
 
 
 @_intrinsic

@@ -12,7 +12,6 @@ from rerank.lanes import (
     Lanes,
     as_type,
     first_true,
-    indices,
     load_strips,
     reinterpret,
     repeat,
@@ -28,6 +27,7 @@ inner = kernel(**INNER)
 inlined = kernel(**INNER, forceinline=True)
 
 _MANTISSA_BITS = 52
+_ATANH_SERIES = 2 / np.arange(19.0, 0, -2)
 _ROOT_HALF_BITS = np.float64(math.sqrt(0.5)).view(np.int64)
 
 
@@ -53,12 +53,6 @@ def dots(values: NDArray[Any], ours: Lanes, theirs: Lanes, length: int) -> Lanes
 
 
 @inlined
-def block_from(first: int, end: int) -> Lanes:
-    """Eight indices in a row, where any from `end` on repeat the first."""
-    return where(first + indices() >= end, repeat(first), first + indices())
-
-
-@inlined
 def any_true(mask: Lanes) -> bool:
     return first_true(mask) < LANES  # type: ignore[no-any-return]
 
@@ -75,7 +69,7 @@ def log(positive: Lanes) -> Lanes:
     bits = reinterpret(positive, np.int64)
     exponent = (bits - _ROOT_HALF_BITS) >> _MANTISSA_BITS
     near_one = reinterpret(bits - exponent * (1 << _MANTISSA_BITS), np.float64)
-    ratio, series = (near_one - 1) / (near_one + 1), repeat(2 / 19)
-    for power in range(17, 0, -2):
-        series = series * (ratio * ratio) + 2 / power
+    ratio, series = (near_one - 1) / (near_one + 1), repeat(0.0)
+    for coefficient in _ATANH_SERIES:
+        series = series * (ratio * ratio) + coefficient
     return series * ratio + as_type(exponent, np.float64) * math.log(2)

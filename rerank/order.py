@@ -4,8 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.jit import kernel
-from rerank.lanes import LANES, as_type, gather, repeat, store
-from rerank.loops import block_from, larger
 
 # Up to this many, counting who is ahead of each candidate is quicker than calling a sort.
 FEW = 160
@@ -25,20 +23,19 @@ def queue_of(scores: NDArray[np.float64], tiers: NDArray[np.int8]) -> NDArray[np
 @kernel
 def by_score(scores: NDArray[np.float64], ascending: NDArray[np.int64]) -> NDArray[np.int64]:
     count = len(scores)
-    queue, ahead, placed = np.empty(count, np.int64), np.empty(count + LANES, np.int64), np.zeros(count, np.int64)
+    queue, ahead, placed = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count, np.int64)
     if len(ascending):
-        run = 0
+        run, previous = 0, np.nan
         for position in range(count):
             candidate = ascending[count - 1 - position]
-            run = run if scores[candidate] == scores[ascending[count - 1 - run]] else position
+            run, previous = run if scores[candidate] == previous else position, scores[candidate]
             ahead[candidate] = run
     else:
-        for first in range(0, count, LANES):
-            ours = larger(gather(scores, block_from(first, count)), repeat(-np.inf))
-            higher = repeat(0)
-            for score in scores:
-                higher = higher + as_type(score > ours, np.int64)
-            store(ahead, first, higher)
+        for candidate in range(count):
+            score, higher = -np.inf if np.isnan(scores[candidate]) else scores[candidate], 0
+            for other in range(count):
+                higher += scores[other] > score
+            ahead[candidate] = higher
     for candidate in range(count):
         queue[ahead[candidate] + placed[ahead[candidate]]] = candidate
         placed[ahead[candidate]] += 1

@@ -12,8 +12,7 @@ from rerank.diversity.selection import select
 from rerank.diversity.spaces import Matrix, Vectors
 from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
 from rerank.jit import kernel
-from rerank.lanes import LANES, sqrt, store, where
-from rerank.loops import block_from, dots
+from rerank.loops import dot
 from rerank.order import by_score, presort
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -191,16 +190,16 @@ def _select_by_vectors(
     for score in scores:
         if not math.isfinite(score):
             return None
-    inverse_norms = np.empty(rows + LANES)
-    for first in range(0, rows, LANES):
-        block = block_from(first, rows)
-        squares = dots(vectors, block, block, dimensions)
-        store(inverse_norms, first, where((squares > 1e-24) & (1e24 > squares), 1 / sqrt(squares), 0))
+    inverse_norms = np.empty(rows)
     for row in range(rows):
-        if not inverse_norms[row]:
-            for value in vectors[row]:
-                if value != 0:
-                    return None
+        squares = np.float64(dot(vectors[row], vectors[row], dimensions))
+        if 1e-24 < squares < 1e24:
+            inverse_norms[row] = 1 / math.sqrt(squares)
+            continue
+        inverse_norms[row] = 0.0
+        for value in vectors[row]:
+            if value != 0:
+                return None
     history, queue = rows - len(scores), by_score(scores, ascending)
     window = open_window(method, width, 0.0, history, len(scores), queue, k)
     select(Vectors(vectors, inverse_norms), window, history, scores, theta, queue, np.empty(k), None)

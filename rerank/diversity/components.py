@@ -6,10 +6,12 @@ import numpy as np
 
 from rerank.items import LEVELS, Rows, Words
 from rerank.lanes import Lanes, as_type, gather, largest, repeat, sqrt, where
-from rerank.loops import inlined
+from rerank.loops import any_true, inlined
 
 TREE, TAGS, ATTRIBUTES, AUTHOR, EMBEDDING = range(5)
 COMPONENTS = 5
+
+_CLOSED_BY_LEVEL = 0.5 ** np.minimum(np.arange(LEVELS) + 1, LEVELS - 1)
 
 
 @inlined
@@ -18,41 +20,40 @@ def shared_path(items: Rows, rows: Lanes, other: Any) -> Lanes:
     closed, same = repeat(0.0), repeat(True)
     for level in range(LEVELS):
         same = same & (gather(items["path"][:, level], rows) == other["path"][level])
-        closed = where(same, closed + 0.5 ** min(level + 1, LEVELS - 1), closed)
+        closed = where(same, closed + _CLOSED_BY_LEVEL[level], closed)
     return closed
 
 
 @inlined
 def jaccard(items: Rows, words: Words, rows: Lanes, other: Any) -> Lanes:
-    counts = gather(items["tags"], rows)
-    shared = _shared_entries(words, gather(items["start"], rows), counts, other["start"], other["tags"], 1)
+    starts, counts, shared = gather(items["start"], rows), gather(items["tags"], rows), repeat(0.0)
+    for tag in range(largest(counts)):
+        present, found = counts > tag, repeat(False)
+        ours = gather(words, where(present, starts + tag, 0))
+        for theirs in words[other["start"] : other["start"] + other["tags"]]:
+            found = found | (ours == theirs)
+        shared = where(found & present, shared + 1, shared)
     return shared / (as_type(counts, np.float64) + other["tags"] - shared)
 
 
 @inlined
 def equal_attributes(items: Rows, words: Words, rows: Lanes, other: Any) -> Lanes:
-    starts = gather(items["start"], rows) + as_type(gather(items["tags"], rows), np.int64)
-    counts = gather(items["attributes"], rows)
-    equal = _shared_entries(words, starts, counts, other["start"] + other["tags"], other["attributes"], 2)
+    """Eight merges of (name, value) pairs that are sorted by name."""
+    counts, equal = as_type(gather(items["attributes"], rows), np.int64), repeat(0.0)
+    ours = gather(items["start"], rows) + as_type(gather(items["tags"], rows), np.int64)
+    theirs = repeat(other["start"] + other["tags"])
+    our_ends, their_ends = ours + 2 * counts, theirs + 2 * other["attributes"]
+    while any_true((our_ends > ours) & (their_ends > theirs)):
+        merging = (our_ends > ours) & (their_ends > theirs)
+        i, j = where(merging, ours, 0), where(merging, theirs, 0)
+        names, their_names = gather(words, i), gather(words, j)
+        same = merging & (names == their_names) & (gather(words, i + 1) == gather(words, j + 1))
+        equal = where(same, equal + 1, equal)
+        ours = where(their_names >= names, ours + 2, ours)
+        theirs = where(names >= their_names, theirs + 2, theirs)
     return equal / sqrt(as_type(counts, np.float64) * other["attributes"])
 
 
 @inlined
 def same_author(items: Rows, rows: Lanes, other: Any) -> Lanes:
     return where(gather(items["author"], rows) == other["author"], repeat(1.0), 0)
-
-
-@inlined
-def _shared_entries(words: Words, starts: Lanes, counts: Lanes, start: int, count: int, width: int) -> Lanes:
-    """How many entries, of one or two words, each of eight sets has in common with another."""
-    shared = repeat(0.0)
-    for entry in range(largest(counts)):
-        present, found = counts > entry, repeat(False)
-        at = where(present, starts + entry * width, 0)
-        firsts, lasts = gather(words, at), gather(words, at + (width - 1))
-        for theirs in range(start, start + count * width, width):
-            found = found | (firsts == words[np.uint64(theirs)]) & (
-                lasts == words[np.uint64(theirs + width - 1)]
-            )
-        shared = where(found & present, shared + 1, shared)
-    return shared

@@ -6,6 +6,7 @@ which would pass for novelty, so selection also charges the item the overlap tha
 expected to have with the window.
 """
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,13 +142,16 @@ def _to_panel(features: Features, component: int, row: int) -> Lanes:
 @kernel(no_cpython_wrapper=True)
 def _commonest_size(candidates: Rows, tiers: NDArray[np.int8]) -> int:
     """Of the eligible candidates' embeddings; the larger of two that are as common."""
-    largest = 0
+    smallest, largest = sys.maxsize, 0
     for i in range(len(candidates)):
-        largest = max(largest, candidates[i]["dimensions"])
+        size: Any = np.int64(candidates[i]["dimensions"])
+        smallest, largest = min(smallest, size or sys.maxsize), max(largest, size)
+    if smallest >= largest:
+        return largest
     counts = np.zeros(largest + 1, np.int32)
     commonest = 0
     for i in range(len(candidates)):
-        size: Any = np.int64(candidates[i]["dimensions"])
+        size = np.int64(candidates[i]["dimensions"])
         if size and tiers[i] >= 0:
             counts[size] += 1
             if (counts[size], size) > (counts[commonest], commonest):

@@ -11,8 +11,7 @@ from rerank.diversity.spaces import compare_block
 from rerank.diversity.window import DPP, MMR, NONE, SSD, open_window
 from rerank.items import Items, Rows, Words
 from rerank.jit import kernel
-from rerank.lanes import LANES, gather
-from rerank.loops import block_from
+from rerank.lanes import LANES, gather, indices, where
 from rerank.order import by_tier, presort
 from rerank.rules.placement import NO_PLACEMENT, Placement, set_board
 
@@ -107,7 +106,8 @@ def _similarities(
     features = features_of(rows, words, history, tiers, blend)
     matrix, found = np.empty((len(chosen), len(chosen))), np.empty((len(chosen), LANES))
     for first in range(0, len(chosen), LANES):
-        compare_block(features, gather(chosen, block_from(first, len(chosen))), chosen, found.ravel())
+        block = first + indices()
+        compare_block(features, gather(chosen, where(len(chosen) > block, block, 0)), chosen, found.ravel())
         for i in range(len(chosen)):
             for j in range(first, min(first + LANES, len(chosen))):
                 matrix[i, j] = 1.0 if chosen[i] == chosen[j] else found[i, j - first]

@@ -69,8 +69,7 @@ def open_window(
         rows[seat] = history - shown + seat
     for seat, candidate in enumerate(queue, shown):
         seats[candidate], rows[seat], waiting[seat] = seat, history + candidate, True
-    factor = _aligned(side + 4, side)  # Lines are read four at a time.
-    factor.fill(0.0)
+    factor = _aligned(np.zeros((side + 4) * side + LANES), side + 4, side)  # Lines are read four at a time.
     return Window(
         method if width else NONE,
         width,
@@ -84,14 +83,13 @@ def open_window(
         penalties,
         explained,
         caught_up,
-        _aligned(blocks, width * LANES),
+        _aligned(np.empty((blocks * width + 1) * LANES), blocks, width * LANES),
     )
 
 
 @kernel(no_cpython_wrapper=True)
-def _aligned(lines: int, length: int) -> NDArray[np.float64]:
-    """An empty table in which no load of lanes straddles two cache lines."""
-    room = np.empty(lines * length + LANES)
+def _aligned(room: NDArray[np.float64], lines: int, length: int) -> NDArray[np.float64]:
+    """A table in which no load of lanes straddles two cache lines. It needs room for eight more numbers."""
     start = -np.int64(room.ctypes.data) // room.itemsize % LANES
     return room[start : start + lines * length].reshape(lines, length)
 
