@@ -20,9 +20,9 @@ Lanes = Any
 """For annotations: the values exist only inside kernels."""
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256
+_REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256 if "+avx" in _FEATURES else 128
 
-_INT32 = ir.IntType(32)
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _FLAGS = ("reassoc", "contract", "nsz")
 
 
@@ -100,39 +100,33 @@ def gather(_: Any, array: Any, indices: Any) -> Any:
 @_intrinsic
 def strip_width(_: Any, array: Any) -> Any:
     """How many of its numbers fill one of this processor's registers."""
-    width = _REGISTER_BITS // array.dtype.bitwidth
-    return types.int64(array), lambda context, *_: context.get_constant(types.int64, width)
+    return types.int64(array), lambda *_: _INT64(_strip_width(array))
 
 
 @_intrinsic
-def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> Any:
+def load_strips(_: Any, array: Any, starts: Any, offset: Any, lengths: Any) -> Any:
     """A register's worth of numbers from `offset` past each start, end to end. In a table, starts are rows.
 
-    Each strip is zero from `length` on, and that memory is not touched.
+    A strip is zero from its length on, and that memory is not touched.
     """
-    width = _REGISTER_BITS // array.dtype.bitwidth
+    width = _strip_width(array)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector = context.get_value_type(_Lanes(array.dtype, width))
         shape = context.make_array(array)(context, builder, values[0]).shape
-        pitch = builder.extract_value(shape, 1) if array.ndim == 2 else ir.IntType(64)(1)
-        limit = _repeat(builder, builder.trunc(values[3], _INT32), width)
-        mask, strips = builder.icmp_signed("<", _indices(range(width)), limit), []
+        pitch = builder.extract_value(shape, 1) if array.ndim == 2 else _INT64(1)
+        limits, strips = _as_lanes(context, builder, values[3], lengths, starts), []
         for index in map(_INT32, range(starts.count)):
             start = builder.add(builder.mul(builder.extract_element(values[1], index), pitch), values[2])
-            arguments = (
-                _address(context, builder, array, values[0], start, width),
-                _INT32(1),
-                mask,
-                vector(None),
-            )
-            strips.append(_call(builder, "masked.load.{}.p0", vector, vector, arguments))
+            limit = _repeat(builder, builder.trunc(builder.extract_element(limits, index), _INT32), width)
+            mask = builder.icmp_signed("<", _indices(range(width)), limit)
+            arguments = _address(context, builder, array, values[0], start, width), _INT32(1), mask
+            strips.append(_call(builder, "masked.load.{}.p0", vector, vector, (*arguments, vector(None))))
         while len(strips) > 1:
-            both = _indices(range(2 * strips[0].type.count))
-            strips = [builder.shuffle_vector(*strips[i : i + 2], both) for i in range(0, len(strips), 2)]
+            strips = [_join(builder, *strips[i : i + 2]) for i in range(0, len(strips), 2)]
         return strips[0]
 
-    return _Lanes(array.dtype, starts.count * width)(array, starts, types.int64, types.int64), emit
+    return _Lanes(array.dtype, starts.count * width)(array, starts, types.int64, lengths), emit
 
 
 # Lane by lane
@@ -141,7 +135,7 @@ def load_strips(_: Any, array: Any, starts: Any, offset: Any, length: Any) -> An
 @_intrinsic
 def indices(_: Any) -> Any:
     """From 0 to 7."""
-    return _Lanes(types.int64)(), lambda *_: ir.VectorType(ir.IntType(64), LANES)(list(range(LANES)))
+    return _Lanes(types.int64)(), lambda *_: ir.VectorType(_INT64, LANES)(list(range(LANES)))
 
 
 @_intrinsic
@@ -196,10 +190,8 @@ def sqrt(_: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def joined(_: Any, front: Any, back: Any) -> Any:
-    both = _indices(range(2 * front.count))
-    return _Lanes(front.dtype, 2 * front.count)(
-        front, front
-    ), lambda _, builder, __, values: builder.shuffle_vector(*values, both)
+    both = _Lanes(front.dtype, 2 * front.count)
+    return both(front, front), lambda _, builder, __, values: _join(builder, *values)
 
 
 @_intrinsic
@@ -220,14 +212,14 @@ def first_true(_: Any, mask: Any) -> Any:
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         bits = builder.bitcast(values[0], ir.IntType(LANES))
-        return builder.zext(builder.cttz(bits, ir.IntType(1)(0)), ir.IntType(64))
+        return builder.zext(builder.cttz(bits, ir.IntType(1)(0)), _INT64)
 
     return types.int64(mask), emit
 
 
 @_intrinsic
 def largest(_: Any, lanes: Any) -> Any:
-    """Of floats that are not NaN, or of unsigned integers."""
+    """Of floats that are not NaN, or of integers that are not negative."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         name, flags = ("fmax", ("nnan",)) if isinstance(lanes.dtype, types.Float) else ("umax", ())
@@ -249,13 +241,13 @@ def total(_: Any, lanes: Any) -> Any:
 
 @_intrinsic
 def strip_totals(_: Any, strips: Any) -> Any:
-    count = strips.count * strips.dtype.bitwidth // _REGISTER_BITS
+    count = strips.count // _strip_width(strips)
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        sums = values[0]
+        sums, add = values[0], builder.fadd if isinstance(strips.dtype, types.Float) else builder.add
         while sums.type.count > count:
             evens_and_odds = (_indices(range(first, sums.type.count, 2)) for first in (0, 1))
-            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, picks) for picks in evens_and_odds))
+            sums = add(*(builder.shuffle_vector(sums, sums, picks) for picks in evens_and_odds))
         return sums
 
     return _Lanes(strips.dtype, count)(strips), emit
@@ -270,6 +262,14 @@ def _address(context: Any, builder: Any, array: Any, value: Any, start: Any, cou
 
 def _indices(numbers: range) -> Any:
     return ir.VectorType(_INT32, len(numbers))(list(numbers))
+
+
+def _join(builder: Any, front: Any, back: Any) -> Any:
+    return builder.shuffle_vector(front, back, _indices(range(2 * front.type.count)))
+
+
+def _strip_width(numbers: Any) -> int:
+    return _REGISTER_BITS // numbers.dtype.bitwidth  # type: ignore[no-any-return]
 
 
 def _repeat(builder: Any, number: Any, count: int) -> Any:
@@ -295,7 +295,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     def result_type(left: Any, right: Any) -> Any:
         lanes, other = (left, right) if isinstance(left, _Lanes) else (right, left)
         if isinstance(lanes, _Lanes) and (other == lanes or isinstance(other, types.Number)):
-            return _Lanes(types.boolean) if compares else lanes
+            return _Lanes(types.boolean, lanes.count) if compares else lanes
         return None
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 
 from rerank.items import LEVELS, Rows, Words
-from rerank.lanes import Lanes, as_type, gather, largest, repeat, sqrt, where
+from rerank.lanes import (
+    Lanes,
+    as_type,
+    gather,
+    largest,
+    load_strips,
+    repeat,
+    sqrt,
+    strip_totals,
+    strip_width,
+    where,
+)
 from rerank.loops import any_true, inlined
 
 TREE, TAGS, ATTRIBUTES, AUTHOR, EMBEDDING = range(5)
@@ -26,13 +37,13 @@ def shared_path(items: Rows, rows: Lanes, other: Any) -> Lanes:
 
 @inlined
 def jaccard(items: Rows, words: Words, rows: Lanes, other: Any) -> Lanes:
-    starts, counts, shared = gather(items["start"], rows), gather(items["tags"], rows), repeat(0.0)
-    for tag in range(largest(counts)):
-        present, found = counts > tag, repeat(False)
-        ours = gather(words, where(present, starts + tag, 0))
-        for theirs in words[other["start"] : other["start"] + other["tags"]]:
-            found = found | (ours == theirs)
-        shared = where(found & present, shared + 1, shared)
+    starts, counts = gather(items["start"], rows), as_type(gather(items["tags"], rows), np.int64)
+    matches = load_strips(words, starts, 0, 0)
+    for at in range(0, largest(counts), strip_width(words)):
+        ours = load_strips(words, starts, at, counts - at)
+        for tag in words[other["start"] : other["start"] + other["tags"]]:
+            matches = where(ours == tag, matches + 1, matches)  # No token is 0, so padding never matches.
+    shared = as_type(strip_totals(matches), np.float64)
     return shared / (as_type(counts, np.float64) + other["tags"] - shared)
 
 
