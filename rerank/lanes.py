@@ -1,7 +1,8 @@
 """Eight numbers at a time, for kernels whose loops are too short for the compiler to vectorise well.
 
 `Lanes` is LLVM's portable vector type. Arithmetic and comparisons work lane by lane, and a number on
-either side stands for lanes full of it. Arrays must be contiguous; nothing checks bounds.
+either side stands for lanes full of it. `joined` and `load_strips` make longer lanes, which
+span several registers. Loads and stores need contiguous arrays; nothing checks bounds.
 """
 
 import operator
@@ -23,11 +24,10 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 _REGISTER_BITS = 512 if "+avx512f" in _FEATURES else 256 if "+avx" in _FEATURES else 128
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-_FLAGS = ("reassoc", "contract", "nsz")
 
 
 def _as_written(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Keep the loops of a kernel that uses lanes from being unrolled, which costs time to compile and to run."""
+    """Keep a kernel that uses lanes from being unrolled, which costs time to compile and to run."""
 
     def marked(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.function.attributes.add("optsize")
@@ -65,7 +65,7 @@ register_model(_Lanes)(
 @_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values, LANES), align=1)
+        return builder.load(_address(context, builder, array, values[0], values[1], LANES), align=1)
 
     return _Lanes(array.dtype)(array, types.int64), emit
 
@@ -73,7 +73,9 @@ def load(_: Any, array: Any, start: Any) -> Any:
 @_intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], lanes.count), align=1)
+        builder.store(
+            values[2], _address(context, builder, array, values[0], values[1], lanes.count), align=1
+        )
 
     return types.void(array, types.int64, _Lanes(array.dtype, lanes.count)), emit
 
@@ -201,9 +203,8 @@ def lane(_: Any, lanes: Any, index: Any) -> Any:
 
 @_intrinsic
 def with_lane(_: Any, lanes: Any, number: Any, index: Any) -> Any:
-    return lanes(lanes, lanes.dtype, types.int64), lambda _, builder, __, values: builder.insert_element(
-        *values
-    )
+    signature = lanes(lanes, lanes.dtype, types.int64)
+    return signature, lambda _, builder, __, values: builder.insert_element(*values)
 
 
 @_intrinsic
@@ -234,7 +235,7 @@ def largest(_: Any, lanes: Any) -> Any:
 def total(_: Any, lanes: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         vector, element = values[0].type, values[0].type.element
-        return _call(builder, "vector.reduce.fadd.{}", vector, element, (element(0), *values), _FLAGS)
+        return _call(builder, "vector.reduce.fadd.{}", vector, element, (element(0), *values), ("reassoc",))
 
     return lanes.dtype(lanes), emit
 

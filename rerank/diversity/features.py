@@ -26,7 +26,7 @@ from rerank.diversity.components import (
 )
 from rerank.items import Rows, Words, embedding_start
 from rerank.jit import kernel
-from rerank.lanes import LANES, Lanes, gather, lane, load, repeat, total, where, with_lane
+from rerank.lanes import LANES, Lanes, gather, lane, load, repeat, where, with_lane
 from rerank.loops import any_true, dots, inlined, inner, larger
 
 PANEL = LANES
@@ -75,7 +75,7 @@ def blended(features: Features, rows: Lanes, other: int) -> Lanes:
         weight = features.weights[component]
         if weight:
             alike = _compare(features, component, rows, other)
-            total = where(lacking & 1 << component == 0, total + weight * alike, total)
+            total = where(lacking & (1 << component) == 0, total + weight * alike, total)
     if any_true(lacking != 0) and features.described[other]:
         for index in range(LANES):
             row = lane(rows, index)
@@ -91,7 +91,7 @@ def expected_overlap(features: Features, rows: Lanes, members: int) -> Lanes:
     if any_true(lacking != 0):
         lacking = where(gather(features.described, rows) != 0, lacking, 0)
         for component in range(COMPONENTS):
-            unknown = lacking & 1 << component != 0
+            unknown = lacking & (1 << component) != 0
             if any_true(unknown):
                 novelty = features.weights[component] * (1 - features.means[-1, component])
                 explained = novelty * (1 - (1 - features.overlaps[component]) ** members)
@@ -130,8 +130,11 @@ def _imputed(features: Features, row: int, other: int) -> float:
 
 @inlined
 def _mean_to_panel(features: Features, component: int, row: int) -> float:
-    seated = load(features.panels[component], 0) >= 0
-    return total(where(seated, _to_panel(features, component, row), 0)) / total(where(seated, repeat(1.0), 0))
+    alike, total, count = _to_panel(features, component, row), 0.0, 0
+    for seat, member in enumerate(features.panels[component]):
+        if member >= 0:
+            total, count = total + lane(alike, seat), count + 1
+    return total / count
 
 
 @inner
@@ -146,7 +149,7 @@ def _commonest_size(candidates: Rows, tiers: NDArray[np.int8]) -> int:
     for i in range(len(candidates)):
         size: Any = np.int64(candidates[i]["dimensions"])
         smallest, largest = min(smallest, size or sys.maxsize), max(largest, size)
-    if smallest >= largest:
+    if smallest >= largest:  # one size, or none
         return largest
     counts = np.zeros(largest + 1, np.int32)
     commonest = 0

@@ -32,8 +32,8 @@ class Window(NamedTuple):
     width: int
     least_penalty: float
     members: NDArray[np.int64]  # per slot: its row
-    factor: NDArray[np.float64]  # per line and slot, padded with zeros; the last line is for working
-    coefficients: NDArray[np.float64]  # per line, for working
+    factor: NDArray[np.float64]  # per line and slot, padded with zeros; the last line is spare
+    coefficients: NDArray[np.float64]  # per line: for `_combined`
     seats: NDArray[np.int64]  # per candidate in the queue
     rows: NDArray[np.int64]  # per seat: its row; 0 if it is empty
     waiting: NDArray[np.uint8]  # per seat: whether it holds a candidate that has not entered
@@ -69,7 +69,9 @@ def open_window(
         rows[seat] = history - shown + seat
     for seat, candidate in enumerate(queue, shown):
         seats[candidate], rows[seat], waiting[seat] = seat, history + candidate, True
-    factor = _aligned(np.zeros((side + 4) * side + LANES), side + 4, side)  # Lines are read four at a time.
+    factor = _aligned(
+        np.zeros((side + 4) * side + LANES), side + 4, side
+    )  # Lines are read four at a time, and one is spare.
     return Window(
         method if width else NONE,
         width,
