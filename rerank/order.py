@@ -25,10 +25,10 @@ def by_score(scores: NDArray[np.float64], ascending: NDArray[np.int64]) -> NDArr
     count = len(scores)
     queue, ahead, placed = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count, np.int64)
     if len(ascending):
-        run = 0
+        run, previous = 0, np.nan
         for position in range(count):
             candidate = ascending[count - 1 - position]
-            run = run if scores[candidate] == scores[ascending[count - 1 - run]] else position
+            run, previous = run if scores[candidate] == previous else position, scores[candidate]
             ahead[candidate] = run
     else:
         for candidate in range(count):

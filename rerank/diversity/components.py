@@ -1,65 +1,70 @@
-"""Five similarities between two items that both have the field. Each is positive semidefinite."""
+"""Five similarities, of eight items to one. Each is positive semidefinite among items that have its field."""
 
-import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rerank.items import LEVELS, Words, embedding_start
-from rerank.lanes import LANES, count_nonzero, lane, load_until, zeros
-from rerank.loops import dot, inlined
+from rerank.items import LEVELS, Rows, Words
+from rerank.lanes import (
+    Lanes,
+    as_type,
+    gather,
+    largest,
+    load_strips,
+    repeat,
+    sqrt,
+    strip_totals,
+    strip_width,
+    where,
+)
+from rerank.loops import any_true, inlined
 
 TREE, TAGS, ATTRIBUTES, AUTHOR, EMBEDDING = range(5)
 COMPONENTS = 5
 
+_CLOSED_BY_LEVEL = 0.5 ** np.minimum(np.arange(LEVELS) + 1, LEVELS - 1)
+
 
 @inlined
-def shared_path(item: Any, other: Any) -> float:
+def shared_path(items: Rows, rows: Lanes, other: Any) -> Lanes:
     """1 for one category; otherwise each shared level closes half of the distance that is left."""
-    distance, same = 1.0, True
+    closed, same = repeat(0.0), repeat(True)
     for level in range(LEVELS):
-        same &= item["path"][level] == other["path"][level]
-        distance -= same * 0.5 ** min(level + 1, LEVELS - 1)
-    return 1 - distance
+        same = same & (gather(items["path"][:, level], rows) == other["path"][level])
+        closed = where(same, closed + _CLOSED_BY_LEVEL[level], closed)
+    return closed
 
 
 @inlined
-def jaccard(words: Words, item: Any, other: Any) -> float:
-    our_end, their_end = item["start"] + item["tags"], other["start"] + other["tags"]
-    shared = 0
-    for i in range(item["start"], our_end, LANES):
-        ours = load_until(words, i, our_end)
-        for j in range(other["start"], their_end, LANES):
-            theirs, equal = load_until(words, j, their_end), zeros(words)
-            for index in range(LANES):
-                equal = equal + (ours == lane(theirs, index))
-            # No token is 0, so this leaves out the lanes past the ends.
-            shared += count_nonzero(equal * ours)
-    return shared / (item["tags"] + other["tags"] - shared)  # type: ignore[no-any-return]
+def jaccard(items: Rows, words: Words, rows: Lanes, other: Any) -> Lanes:
+    starts, counts = gather(items["start"], rows), as_type(gather(items["tags"], rows), np.int64)
+    matches = load_strips(words, starts, 0, 0)
+    for at in range(0, largest(counts), strip_width(words)):
+        ours = load_strips(words, starts, at, counts - at)
+        for tag in words[other["start"] : other["start"] + other["tags"]]:
+            matches = where(ours == tag, matches + 1, matches)  # No token is 0, so padding never matches.
+    shared = as_type(strip_totals(matches), np.float64)
+    return shared / (as_type(counts, np.float64) + other["tags"] - shared)
 
 
 @inlined
-def equal_attributes(words: Words, item: Any, other: Any) -> float:
-    ours, theirs = words[item["start"] + item["tags"] :], words[other["start"] + other["tags"] :]
-    equal = i = j = 0
-    while i < item["attributes"] and j < other["attributes"]:
-        name, their_name = ours[2 * i], theirs[2 * j]
-        equal += (name == their_name) & (ours[2 * i + 1] == theirs[2 * j + 1])
-        i += name <= their_name
-        j += their_name <= name
-    return equal / math.sqrt(item["attributes"] * other["attributes"])
+def equal_attributes(items: Rows, words: Words, rows: Lanes, other: Any) -> Lanes:
+    """Eight merges of (name, value) pairs that are sorted by name."""
+    counts, equal = as_type(gather(items["attributes"], rows), np.int64), repeat(0.0)
+    ours = gather(items["start"], rows) + as_type(gather(items["tags"], rows), np.int64)
+    theirs = repeat(other["start"] + other["tags"])
+    our_ends, their_ends = ours + 2 * counts, theirs + 2 * other["attributes"]
+    while any_true((our_ends > ours) & (their_ends > theirs)):
+        merging = (our_ends > ours) & (their_ends > theirs)
+        i, j = where(merging, ours, 0), where(merging, theirs, 0)
+        names, their_names = gather(words, i), gather(words, j)
+        same = merging & (names == their_names) & (gather(words, i + 1) == gather(words, j + 1))
+        equal = where(same, equal + 1, equal)
+        ours = where(their_names >= names, ours + 2, ours)
+        theirs = where(names >= their_names, theirs + 2, theirs)
+    return equal / sqrt(as_type(counts, np.float64) * other["attributes"])
 
 
 @inlined
-def compare(component: int, words: Words, floats: NDArray[np.float32], item: Any, other: Any) -> float:
-    if component == TREE:
-        return shared_path(item, other)
-    if component == TAGS:
-        return jaccard(words, item, other)
-    if component == ATTRIBUTES:
-        return equal_attributes(words, item, other)
-    if component == AUTHOR:
-        return 1.0 if item["author"] == other["author"] else 0.0
-    ours, theirs = floats[embedding_start(item) :], floats[embedding_start(other) :]
-    return (1 + dot(ours, theirs, item["dimensions"])) / 2
+def same_author(items: Rows, rows: Lanes, other: Any) -> Lanes:
+    return where(gather(items["author"], rows) == other["author"], repeat(1.0), 0)

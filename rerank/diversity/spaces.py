@@ -8,8 +8,8 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from rerank.diversity.features import Features, blended, expected_overlap
-from rerank.lanes import LANES
-from rerank.loops import INNER, block_dots
+from rerank.lanes import LANES, Lanes, gather, joined, repeat, store
+from rerank.loops import INNER, dots, inlined
 
 # The rest is identity, so that no window is singular.
 SHARED = 0.999
@@ -17,12 +17,12 @@ SHARED = 0.999
 
 class Vectors(NamedTuple):
     values: NDArray[Any]
-    starts: NDArray[np.int64]  # of each row, in the flattened values
     inverse_norms: NDArray[np.float64]
 
 
 class Matrix(NamedTuple):
     values: NDArray[np.float64]
+    diagonal: NDArray[np.float64]
 
 
 Space = Vectors | Matrix | Features
@@ -40,39 +40,51 @@ def _by_type(implementations: dict[type, Callable[..., Any]]) -> Callable[..., A
     return function
 
 
-def _shifted_cosines(space: Any, rows: Any, member: int, found: Any) -> None:
-    block_dots(space.values, space.starts, space.values.shape[1], rows, member, found)
-    scale = SHARED / 2 * space.inverse_norms[member]
-    for lane in range(LANES):
-        found[lane] = SHARED / 2 + found[lane] * scale * space.inverse_norms[rows[lane]]
+@inlined
+def _shifted_cosines(space: Vectors, ours: Lanes, theirs: Lanes) -> Lanes:
+    scales = gather(space.inverse_norms, ours) * (SHARED / 2 * gather(space.inverse_norms, theirs))
+    return SHARED / 2 + dots(space.values, ours, theirs, space.values.shape[1]) * scales
 
 
-def _entries(space: Any, rows: Any, member: int, found: Any) -> None:
-    for lane in range(LANES):
-        found[lane] = space.values[rows[lane], member]
+def _cosines(space: Any, rows: Lanes, members: Any, found: Any) -> None:
+    # Loads are the limit, and two members share each load of the rows.
+    paired = len(members) & -2
+    for at in range(0, paired, 2):
+        pair = joined(repeat(members[at]), repeat(members[at + 1]))
+        store(found, at * LANES, _shifted_cosines(space, joined(rows, rows), pair))
+    if paired < len(members):
+        store(found, paired * LANES, _shifted_cosines(space, rows, repeat(members[paired])))
 
 
-def _blends(space: Any, rows: Any, member: int, found: Any) -> None:
-    block_dots(space.floats, space.starts, space.dimensions, rows, member, found)
-    for lane in range(LANES):
-        found[lane] = SHARED * blended(space, rows[lane], member, found[lane]) if rows[lane] >= 0 else 0.0
+def _entries(space: Any, rows: Lanes, members: Any, found: Any) -> None:
+    for at, member in enumerate(members):
+        store(found, at * LANES, gather(space.values[:, member], rows))
 
 
-def _nothing(space: Any, row: int, members: int) -> float:
-    return 0.0
+def _blends(space: Any, rows: Lanes, members: Any, found: Any) -> None:
+    for at, member in enumerate(members):
+        store(found, at * LANES, SHARED * blended(space, rows, member))
 
 
-def _expected_overlap(space: Any, row: int, members: int) -> float:
-    return SHARED * expected_overlap(space, row, members)
+def _nothing(space: Any, rows: Lanes, members: int) -> Lanes:
+    return repeat(0.0)
 
 
-def _one(space: Any, row: int) -> float:
-    return 1.0
+def _expected_overlap(space: Any, rows: Lanes, members: int) -> Lanes:
+    return SHARED * expected_overlap(space, rows, members)
 
 
-compare_block = _by_type({Vectors: _shifted_cosines, Matrix: _entries, Features: _blends})
-"""(space, rows, member, found): write eight rows' similarities to a member; any number for row -1."""
-own_similarity = _by_type({Vectors: _one, Matrix: lambda space, row: space.values[row, row], Features: _one})
-"""(space, row): the row's similarity to itself."""
+def _ones(space: Any, rows: Lanes) -> Lanes:
+    return repeat(1.0)
+
+
+def _diagonal(space: Any, rows: Lanes) -> Lanes:
+    return gather(space.diagonal, rows)
+
+
+compare_block = _by_type({Vectors: _cosines, Matrix: _entries, Features: _blends})
+"""(space, rows, members, found): write eight rows' similarities to each member in turn."""
+own_similarity = _by_type({Vectors: _ones, Matrix: _diagonal, Features: _ones})
+"""(space, rows): their similarities to themselves."""
 hidden_overlap = _by_type({Vectors: _nothing, Matrix: _nothing, Features: _expected_overlap})
-"""(space, row, members): what the row shares with a window of that size beyond its similarities."""
+"""(space, rows, members): what they share with a window of that size beyond their similarities."""
