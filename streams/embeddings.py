@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 from rerank.days import event_time
 from rerank.learning.eges.graph import Behaviour
 from schemas.decoding import BadRecord, decode_event, decode_fields, decode_item, decode_request
-from schemas.messages import EVENT_TYPES, INTERACTIONS, Item, Record
+from schemas.messages import EVENT_TYPES, INTERACTIONS, BareRequest, Item, Record
 from schemas.settings.ranking import Events
 from streams.recordings import BadLines, Entry
 from streams.recordings.fields import glance
@@ -116,7 +116,10 @@ class Corpus:
         self.catalog[item_id] = _encode_fields(fields).encode(errors="backslashreplace")
 
     def _add_candidates(self, record: Record) -> None:
-        for candidate in decode_request(record.value, scores_required=False).candidates or ():
+        request = decode_request(record.value, scores_required=False)
+        if isinstance(request, BareRequest):
+            return
+        for candidate in request.candidates or ():
             bare = msgspec.structs.replace(
                 candidate, embedding=None, score=None, interaction=None, source=None, withdrawn=None
             )

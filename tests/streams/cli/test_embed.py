@@ -83,7 +83,8 @@ def test_a_repeated_event_counts_once(embed):
 def test_items_outside_the_catalog_are_written_only_when_asked_for(embed):
     request = {"request_id": "r", "ts": TS, "candidates": [{"item_id": "a", "score": 1, "tags": ["t"]}]}
     assert "--uncatalogued" in str(embed(visits("ab")).exception)
-    found = written(embed([request, *visits("ab")], "--uncatalogued", out="-").stdout)
+    bare = request | {"candidates": [{"item_id": "b", "score": 1}]}
+    found = written(embed([request, bare, *visits("ab")], "--uncatalogued", out="-").stdout)
     assert {name: sorted(item) for name, item in found.items()} == {
         "a": ["embedding", "item_id", "tags"],
         "b": ["embedding", "item_id"],
