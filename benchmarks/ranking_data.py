@@ -22,14 +22,16 @@ RESPONSES = {
     "is_forward": "share",
 }
 ATTRIBUTES = ["upload_type", "music_type", "length", "upright"]
-CONTEXT = [
+AMOUNTS = ["follow_user_num", "fans_user_num", "friend_user_num", "register_days"]
+LABELS = [
     "tab",
     "user_active_degree",
     "is_live_streamer",
     "is_video_author",
-    *(f"{name}_range" for name in ("follow_user_num", "fans_user_num", "friend_user_num", "register_days")),
+    *(f"{name}_range" for name in AMOUNTS),
     *(f"onehot_feat{number}" for number in range(18)),
 ]
+CONTEXT = LABELS + AMOUNTS
 
 
 def impressions() -> pd.DataFrame:

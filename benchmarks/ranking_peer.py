@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from benchmarks.ranking_data import ATTRIBUTES, CONTEXT
+from benchmarks.ranking_data import AMOUNTS, ATTRIBUTES, LABELS
 
 TASKS = ["click", "interaction"]
-ENCODED = ["user_id", "video_id", "author_id", "category", "tag", "video_type", "hour", *ATTRIBUTES, *CONTEXT]
-RAW = ["video_duration", "follow_user_num", "fans_user_num", "friend_user_num", "register_days", "hour"]
+ENCODED = ["user_id", "video_id", "author_id", "category", "tag", "video_type", "hour", *ATTRIBUTES, *LABELS]
+RAW = ["video_duration", *AMOUNTS, "hour"]
 FOLDS, PRIOR = 5, 20
 PARAMETERS = {  # The best of three settings on the two days before the test day.
     "objective": "binary",

@@ -12,7 +12,7 @@ from rerank.learning.ranking.encoding import (
     INTERACTED,
     SHOWN,
     Encoder,
-    upstream_knots,
+    knots_of,
 )
 from rerank.learning.ranking.examples import NEVER, Examples
 from rerank.learning.ranking.network import Fields, Inputs
@@ -45,8 +45,8 @@ def encode_in_time(examples: Examples, fitted: int, frozen: int) -> tuple[Encode
         first, last = times.searchsorted([begin, end])
         for start in range(first, last, _ROWS_AT_ONCE):
             rows = slice(start, min(start + _ROWS_AT_ONCE, last))
-            request, candidate, numbers, clicked, _ = encoder.encode(examples.seen_at(rows))
-            parts = [*request, *candidate, numbers, clicked]
+            request, candidate, *others, _ = encoder.encode(examples.seen_at(rows))
+            parts = [*request, *candidate, *others]
             inputs = inputs or [np.empty((len(times), *part.shape[1:]), part.dtype) for part in parts]
             for stored, part in zip(inputs, parts, strict=True):
                 stored[rows] = part
@@ -54,7 +54,7 @@ def encode_in_time(examples: Examples, fitted: int, frozen: int) -> tuple[Encode
             _count(encoder, examples, np.flatnonzero((begin <= when) & (when < end)), column)
         encoder.weigh_counts()
     request, candidate = Fields(*inputs[:2]), Fields(*inputs[2:4])
-    return encoder, Inputs(request, candidate, inputs[4], inputs[5], examples.seen.likeness)
+    return encoder, Inputs._make([request, candidate, *inputs[4:], examples.seen.likeness])
 
 
 def _count(encoder: Encoder, examples: Examples, rows: NDArray[np.int64], column: int) -> None:
@@ -70,7 +70,7 @@ def _empty_encoder(examples: Examples, fitted: int) -> Encoder:
     distinct = np.unique(np.concatenate([np.zeros(1, np.uint64), *columns]))
     entries = np.zeros(len(distinct), ENTRY)
     entries["key"] = distinct
-    encoder = Encoder(entries, np.zeros(4, np.float32), upstream_knots(examples.seen.upstream[:fitted]))
+    encoder = Encoder(entries, np.zeros(4, np.float32), knots_of(examples.seen_at(slice(fitted))))
 
     _count(encoder, examples, np.flatnonzero(examples.shown[:fitted]), SHOWN)
     shown = entries["counts"][:, SHOWN]

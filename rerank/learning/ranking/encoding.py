@@ -50,7 +50,8 @@ class Encoder:
         return Inputs(
             self._fields(seen.request),
             self._fields(seen.candidate),
-            self._upstream(seen.upstream),
+            _placed(seen.amounts, self.knots[2:]),
+            _placed(seen.upstream, self.knots[:2]),
             self.entries["embedding"][self.find(seen.clicked)],
             seen.likeness,
         )
@@ -62,19 +63,22 @@ class Encoder:
         found = self.find(keys)
         return Fields(self.entries["embedding"][found], self._evidence.take(found, axis=0))
 
-    def _upstream(self, raw: NDArray[np.float64]) -> Floats:
-        """Whether each number is there, and its place among the recorded ones: any scale will do."""
-        placed = np.stack([np.interp(raw[..., i], self.knots[i], _KNOT_VALUES) for i in range(2)], axis=-1)
-        usable = ~np.isnan(placed) & (self.knots[:, 0] < self.knots[:, -1])
-        return np.concatenate([usable, np.where(usable, placed, 0)], axis=-1, dtype=np.float32)
 
-
-def upstream_knots(raw: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Quantiles of the recorded scores and of the interaction rates; all equal when there are none."""
-    given = (column[~np.isnan(column)] for column in raw.reshape(-1, 2).T)
+def knots_of(seen: Observation) -> NDArray[np.float64]:
+    """Quantiles of the recorded scores, interaction rates and each amount; all equal when there are none."""
+    given = (column[~np.isnan(column)] for raw in (seen.upstream, seen.amounts) for column in raw[:, 0].T)
     return np.array(
         [
             np.quantile(values, _RANKS, method="nearest") if len(values) else np.zeros(KNOTS)
             for values in given
         ]
     )
+
+
+def _placed(raw: NDArray[np.float64], knots: NDArray[np.float64]) -> Floats:
+    """Whether each number is there, and its place among the recorded ones: any scale will do."""
+    placed = np.empty(raw.shape)
+    for column, recorded in enumerate(knots):
+        placed[..., column] = np.interp(raw[..., column], recorded, _KNOT_VALUES)
+    usable = ~np.isnan(placed) & (knots[:, 0] < knots[:, -1])
+    return np.concatenate([usable, np.where(usable, placed, 0)], axis=-1, dtype=np.float32)

@@ -133,6 +133,7 @@ class _Collector:
         rows = Observation(
             seen.request.repeat(len(items), axis=0),
             seen.candidate.swapaxes(0, 1),
+            seen.amounts.repeat(len(items), axis=0),
             seen.upstream.swapaxes(0, 1),
             seen.clicked.repeat(len(items), axis=0),
             seen.likeness.swapaxes(0, 1).astype(np.float16),
@@ -159,7 +160,7 @@ class _Collector:
                 responses, times[rows], (users ^ items)[rows], (requests ^ items)[rows]
             )
         parts = [
-            np.frombuffer(stored, dtype).reshape(-1, *shape)
+            np.frombuffer(stored, dtype).reshape(len(items), *shape)
             for stored, (dtype, shape) in zip(self._parts, self._shapes, strict=True)
         ]
         order = np.argsort(times, kind="stable")

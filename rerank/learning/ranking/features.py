@@ -1,7 +1,7 @@
 """What the model is told about a request. Training and serving both come through `observe`."""
 
 import math
-from collections.abc import Sequence
+import sys
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -34,6 +34,9 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
     attributes: tuple[int, ...] = ()
     """Tokens of the attributes' names, ascending."""
     context: tuple[str, ...] = ()
+    """The names in `context` whose values are labels."""
+    amounts: tuple[str, ...] = ()
+    """Those whose values are numbers with an order. A name can be both."""
     vectors: bool = False
     """Whether a candidate's vector is compared with those of the clicked items."""
 
@@ -43,6 +46,7 @@ class Observation(NamedTuple):
 
     request: Keys  # [B, 1, F]
     candidate: Keys  # [B, C, F]
+    amounts: NDArray[np.float64]  # [B, 1, A] NaN when absent
     upstream: NDArray[np.float64]  # [B, C, 2] score and interaction rate, NaN when absent
     clicked: Keys  # [B, H, IDENTITY] newest first
     likeness: NDArray[np.floating[Any]]  # [B, C, H, LIKENESS]
@@ -59,7 +63,8 @@ def observe(
     domain: str | None = None,
 ) -> Observation:
     """One request, as a batch of one. `clicked` is oldest first; `domain` names another business line."""
-    labels = [user_id, domain, now // HOUR % 24, *context_labels(context, layout.context)]
+    given = context if isinstance(context, dict) else {}
+    labels = [user_id, domain, now // HOUR % 24, *map(label_of, map(given.get, layout.context))]
     request = _request_keys(hash_groups(labels)[0][: len(labels)])
     names = np.array(layout.attributes, np.uint32)
     recent = clicked.rows[::-1][:RECENT_CLICKS].copy()
@@ -69,19 +74,21 @@ def observe(
     return Observation(
         request[None, None],
         _item_keys(*candidates, layout.tags, names, request, now)[None],
+        np.array([[[amount_of(given.get(name)) for name in layout.amounts]]], np.float64),
         upstream[None],
         identities[None],
         _likeness(*candidates, recent, clicked.words, layout.vectors)[None],
     )
 
 
-def context_labels(context: Any, names: Sequence[str]) -> list[str | int | None]:
+def amount_of(value: Any) -> float | None:
+    return value if type(value) in (int, float) and abs(value) <= sys.float_info.max else None
+
+
+def label_of(value: Any) -> str | int | None:
     """Text, booleans and integers are labels; a fraction is labelled by its size; the rest is ignored."""
-    values = map(context.get, names) if isinstance(context, dict) else [None] * len(names)
-    return [value if isinstance(value, str | int) else _size_label(value) for value in values]
-
-
-def _size_label(value: Any) -> str | int | None:
+    if isinstance(value, (str, int)):
+        return value
     if not isinstance(value, float) or not math.isfinite(value):
         return None
     if value.is_integer():  # JSON writers disagree on whether 3.0 is written as 3.

@@ -39,7 +39,8 @@ class Fields(NamedTuple):
 class Inputs(NamedTuple):
     request: Fields
     candidate: Fields
-    numbers: Array  # [B, C, N]
+    amounts: Array  # [B, 1, A] from the request's context
+    upstream: Array  # [B, C, N]
     clicked: Array  # [B, H, f] embedding rows of a clicked item's first f fields
     likeness: Array  # [B, C, H, P]; column 0 is 1 for a click and 0 for padding
 
@@ -51,8 +52,8 @@ def logits(xp: ModuleType, parts: Architecture, weights: Weights, inputs: Inputs
     interest, likeness = _recent_interest(xp, parts, weights, inputs, offered)
 
     # The request's share of each layer is worked out once and broadcast over its candidates.
-    request = _flat(inputs.request.evidence)
-    candidate = xp.concatenate([_flat(inputs.candidate.evidence), inputs.numbers, likeness], axis=-1)
+    request = xp.concatenate([_flat(inputs.request.evidence), inputs.amounts], axis=-1)
+    candidate = xp.concatenate([_flat(inputs.candidate.evidence), inputs.upstream, likeness], axis=-1)
     linear = _dot(request, weights["wide_request"]) + _dot(candidate, weights["wide_candidate"])
     bottom = (
         _dot(xp.concatenate([request, _flat(asking)], axis=-1), weights["deep_request"])
@@ -134,8 +135,8 @@ def initial_weights(
 ) -> Weights:
     """Output layers start at zero, so the network starts as a constant and adds what the data supports."""
     tasks, pair = len(TASKS), sample.likeness.shape[-1]
-    request = _flat(sample.request.evidence).shape[-1]
-    candidate = _flat(sample.candidate.evidence).shape[-1] + sample.numbers.shape[-1] + pair
+    request = _flat(sample.request.evidence).shape[-1] + sample.amounts.shape[-1]
+    candidate = _flat(sample.candidate.evidence).shape[-1] + sample.upstream.shape[-1] + pair
     deep_request = request + sample.request.rows.shape[-1] * WIDTH
     deep_candidate = candidate + (sample.candidate.rows.shape[-1] + 1) * WIDTH
     deep_scale = (deep_request + deep_candidate) ** -0.5

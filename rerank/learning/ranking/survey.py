@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from rerank.hashing import key, keys, token
-from rerank.learning.ranking.features import HOUR, Keys, Layout, context_labels
+from rerank.learning.ranking.features import HOUR, Keys, Layout, amount_of, label_of
 from schemas.decoding import decode_context
 from schemas.messages import BareRequest, Event, Feed, Item, Request
 from schemas.settings import Settings
@@ -23,6 +23,7 @@ ATTRIBUTION = 24 * HOUR
 MAX_TAGS, MAX_ATTRIBUTES, MAX_CONTEXT = 6, 16, 32
 _NAMES_TRACKED = 10_000
 _VALUES_SAMPLED = 1_000
+_FEW_VALUES = 10  # Labels alone can tell this many numbers apart.
 
 
 class Survey(NamedTuple):
@@ -130,7 +131,7 @@ class _Fields:
         self._tags = 0
         self._attributes: Counter[str] = Counter()
         self._context: Counter[str] = Counter()
-        self._samples: defaultdict[str, list[str | int]] = defaultdict(list)
+        self._samples: defaultdict[str, list[Any]] = defaultdict(list)
 
     def add(self, message: Message) -> None:
         if isinstance(message, Item):
@@ -139,18 +140,20 @@ class _Fields:
             for candidate in message.candidates or ():
                 self._add_item(candidate)
         if isinstance(message, Request | Feed) and isinstance(context := decode_context(message), dict):
-            for name, label in zip(context, context_labels(context, list(context)), strict=True):
-                if label is not None and _count(self._context, name) <= _VALUES_SAMPLED:
-                    self._samples[name].append(label)
+            for name, value in context.items():
+                if label_of(value) is not None and _count(self._context, name) <= _VALUES_SAMPLED:
+                    self._samples[name].append(value)
 
     def layout(self, vectors: bool) -> Layout:
-        # A name whose values hardly repeat is something like a trace id, and teaches nothing.
-        context = [name for name, _ in self._context.most_common() if _repeats(self._samples[name])]
+        samples = [(name, self._samples[name]) for name, _ in self._context.most_common()]
+        context = [name for name, values in samples if _are_labels(values)]
+        amounts = [name for name, values in samples if _are_amounts(values)]
         attributes = sorted(token(name) for name, _ in self._attributes.most_common(MAX_ATTRIBUTES))
         return Layout(
             tags=min(self._tags, MAX_TAGS),
             attributes=tuple(attributes),
             context=tuple(context[:MAX_CONTEXT]),
+            amounts=tuple(amounts[:MAX_CONTEXT]),
             vectors=vectors,
         )
 
@@ -169,5 +172,10 @@ def _count(names: Counter[str], name: str) -> float:
     return names[name]
 
 
-def _repeats(values: list[str | int]) -> bool:
-    return 2 * len(set(values)) < len(values)
+def _are_labels(values: list[Any]) -> bool:
+    """Values that hardly repeat are something like trace ids, and teach nothing as labels."""
+    return 2 * len(set(map(label_of, values))) < len(values)
+
+
+def _are_amounts(values: list[Any]) -> bool:
+    return len(set(map(amount_of, values)) - {None}) > _FEW_VALUES

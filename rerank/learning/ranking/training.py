@@ -4,7 +4,7 @@ A trial fits the oldest examples, stops and calibrates on those that follow, and
 The model is then fitted to them all, for as many rounds as served the trial best.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -35,6 +35,8 @@ STEPS_A_ROUND = (100, 2_000)
 MAX_ROUNDS, PATIENCE = 20, 2
 SCORES_HIDDEN = 0.1
 """This share of examples is fitted without the upstream's numbers, which recalled items never have."""
+LEVEL_POSITIVES = 1_000
+"""A task's level is set on at least this many of its newest positives, which leaves a noise of 3%."""
 
 _WORTH_A_ROUND = 2e-5  # of log loss
 _OPTIMISER = optax.adam(LEARNING_RATE)
@@ -54,7 +56,8 @@ def train(
     seed: int = 0,
     on_step: Callable[[], None] = lambda: None,
 ) -> Trained:
-    fit, tune, test = _split(examples)
+    own = np.flatnonzero(examples.shown & ~examples.foreign)
+    fit, tune, test = _split(examples, own)
     encoder, inputs = encode_in_time(examples, fitted=int(tune[0]), frozen=int(test[0]))
     labels, rng = examples.labels, np.random.default_rng(seed)
     start = initial_weights(architecture, _take(inputs, fit[:1]), encoder.entries["embedding"].max() + 1, rng)
@@ -75,25 +78,29 @@ def train(
         if number - rounds >= PATIENCE:
             break
 
-    def calibrated(weights: Weights, rows: RowNumbers, slopes: Iterable[float | None]) -> Floats:
-        tasks = zip(_log_odds(architecture, weights, inputs, rows).T, labels[rows].T, slopes, strict=True)
-        return np.stack([calibrate(*task) for task in tasks], axis=1)
+    def calibrated(weights: Weights, recent: RowNumbers) -> Floats:
+        """Fitted examples can tell the level but would flatter the slope, so that comes from the trial."""
+        unfitted, tasks = _log_odds(architecture, best, inputs, recent), []
+        for task, happened in enumerate(labels.T):
+            rows = _with_enough_positives(own[own <= recent[-1]], len(recent), happened)
+            log_odds = _log_odds(architecture, weights, inputs, rows)[:, task]
+            slope = calibrate(unfitted[:, task], happened[recent])[0]
+            tasks.append(calibrate(log_odds, happened[rows], slope))
+        return np.stack(tasks, axis=1)
 
-    calibration = calibrated(best, tune, [None, None])
+    calibration = calibrated(best, tune)
     chances = probability(_log_odds(architecture, best, inputs, test) * calibration[0] + calibration[1])
     held_out = {name: measure(chances[:, task], labels[test, task]) for task, name in enumerate(TASKS)}
 
     everything = np.flatnonzero(examples.shown)
     final = next(islice(fitting(everything), rounds - 1, None))
-    # Examples that were fitted can still tell the level, but they would flatter the slope.
-    calibration = calibrated(final, np.concatenate([tune, test]), calibration[0])
+    calibration = calibrated(final, np.concatenate([tune, test]))
     model = RankingModel(architecture, examples.layout, encoder, final, calibration)
     return Trained(model, len(everything), rounds, held_out)
 
 
-def _split(examples: Examples) -> tuple[RowNumbers, RowNumbers, RowNumbers]:
+def _split(examples: Examples, own: RowNumbers) -> tuple[RowNumbers, RowNumbers, RowNumbers]:
     """By time, so that one list is never divided. Other business lines are only ever fitted."""
-    own = np.flatnonzero(examples.shown & ~examples.foreign)
     if len(own) < MIN_EXAMPLES:
         raise NothingToLearn(f"the recording has {len(own)} shown items, and a model needs {MIN_EXAMPLES}")
     times = examples.times[own]
@@ -110,6 +117,12 @@ def _split(examples: Examples) -> tuple[RowNumbers, RowNumbers, RowNumbers]:
     return np.flatnonzero(examples.shown & (examples.times < cuts[0])), tune, test
 
 
+def _with_enough_positives(rows: RowNumbers, fewest: int, happened: NDArray[np.bool_]) -> RowNumbers:
+    """The newest `fewest` rows, and older ones while a rare outcome's rate would be mostly luck."""
+    needed = int(np.cumsum(happened[rows[::-1]]).searchsorted(LEVEL_POSITIVES)) + 1
+    return rows[-max(fewest, needed) :]
+
+
 def _rounds(
     architecture: Architecture,
     weights: Weights,
@@ -124,7 +137,7 @@ def _rounds(
     state, batches = (weights, weights, _OPTIMISER.init(weights)), _batches(rows, rng)
     for done, chosen in enumerate(batches, 1):
         batch = _take(inputs, chosen)
-        batch.numbers[rng.random(BATCH) < SCORES_HIDDEN] = 0
+        batch.upstream[rng.random(BATCH) < SCORES_HIDDEN] = 0
         state = _step(architecture, state, batch, labels[chosen], np.array([done, steps], np.float32))
         on_step()
         if done % steps == 0:
@@ -141,7 +154,7 @@ def _step(architecture: Architecture, state: Any, batch: Inputs, happened: Any, 
     updates, moments = _OPTIMISER.update(jax.grad(loss)(weights), moments)
     shrunk = {name: weight * (1 - DECAY.get(name, OTHER_DECAY) / steps) for name, weight in weights.items()}
     weights = optax.apply_updates(shrunk, updates)
-    newest_share = jnp.maximum(1 / steps, 10 / (done + 9))
+    newest_share = jnp.maximum(0.5 / steps, 3 / (done + 2))
     return weights, optax.incremental_update(weights, average, newest_share), moments
 
 

@@ -122,6 +122,17 @@ def test_a_context_field_that_never_repeats_is_left_out():
     assert examples_of(traffic(3)[0]).layout.context == ("tab",)
 
 
+def test_a_context_number_with_many_values_is_an_amount():
+    contexts = [{"followers": n * n, "city": n % 12, "tab": n % 3, "trace": str(n)} for n in range(30)]
+    lists = [
+        msgspec.structs.replace(listed(str(n), n), context=msgspec.Raw(msgspec.json.encode(context)))
+        for n, context in enumerate(contexts)
+    ]
+    examples = examples_of(lists)
+    assert (examples.layout.context, examples.layout.amounts) == (("city", "tab"), ("followers", "city"))
+    assert examples.seen.amounts[-1, 0].tolist() == [29 * 29, 29 % 12]
+
+
 def test_training_sees_exactly_what_the_engine_shows_the_model():
     rng = np.random.default_rng(0)
     items = [msgspec.structs.replace(item, embedding=rng.normal(size=4).tolist()) for item in catalog()]

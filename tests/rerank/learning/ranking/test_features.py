@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rerank.items import describe
+from rerank.learning.ranking.encoding import ENTRY, KNOTS, Encoder
 from rerank.learning.ranking.features import Layout, observe
 from schemas.messages import Item
 
@@ -51,6 +52,17 @@ def test_context_values_are_labels(one, other, alike):
     items, upstream = describe([FILM]), np.zeros((1, 2))
     first, second = (observe(layout, items, upstream, items, "u", 0, {"x": x}).request for x in (one, other))
     assert (first == second).all() == alike
+
+
+def test_an_amount_reaches_the_network_as_its_place_among_the_recorded_ones():
+    encoder = Encoder(np.zeros(1, ENTRY), np.zeros(4, np.float32), np.tile(2.0 ** np.arange(KNOTS), (3, 1)))
+
+    def given(value):
+        return encoder.encode(seen([FILM], context={"x": value}, amounts=("x",))).amounts.ravel().tolist()
+
+    assert given(2**16) == [1, 0]
+    assert given(-5) == given(1) < given(2.5) < given(2**16) < given(2**32) == given(1e300)
+    assert [given(odd) for odd in (None, "7", True, [1], 10**400, float("inf"))] == [[0, 0]] * 6
 
 
 @pytest.mark.parametrize("context", ["text", [1, 2], {"x": {"y": [1, 2]}}, {"x": float("inf")}, {"y": 1}])

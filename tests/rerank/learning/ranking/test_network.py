@@ -32,6 +32,7 @@ def random_case(parts):
     inputs = Inputs(
         Fields(rng.integers(9, size=(2, 1, 2)), floats(2, 1, 2, 3)),
         Fields(rng.integers(9, size=(2, 3, 4)), floats(2, 3, 4, 3)),
+        floats(2, 1, 4),
         floats(2, 3, 2),
         rng.integers(9, size=(2, 5, 3)),
         likeness,
@@ -58,8 +59,8 @@ def by_the_papers(parts, w, inputs, b, c):
             )
             weight += np.maximum(np.r_[query * item, query, item, pair] @ layer, 0) @ w["attention_out"][:, 0]
         interest, alike = interest + weight * item / len(clicks), alike + weight * pair / len(clicks)
-    request = inputs.request.evidence[b, 0].ravel()
-    candidate = np.r_[inputs.candidate.evidence[b, c].ravel(), inputs.numbers[b, c], alike]
+    request = np.r_[inputs.request.evidence[b, 0].ravel(), inputs.amounts[b, 0]]
+    candidate = np.r_[inputs.candidate.evidence[b, c].ravel(), inputs.upstream[b, c], alike]
     out = w["bias"] + np.r_[request, candidate] @ np.vstack([w["wide_request"], w["wide_candidate"]])
     if parts.crossing:
         out += sum(left * right for left, right in combinations([*asking, *offered], 2)) @ w["crossing"]

@@ -8,7 +8,7 @@ from rerank.inprocess import Engine
 from rerank.items import NO_ITEMS, describe
 from rerank.learning.ranking.examples import NothingToLearn
 from rerank.learning.ranking.network import Architecture
-from rerank.learning.ranking.training import train
+from rerank.learning.ranking.training import LEVEL_POSITIVES, _with_enough_positives, train
 from schemas.messages import Request
 from tests.support.tastes import START, TOPICS, catalog, examples_of, traffic, trained
 
@@ -33,6 +33,15 @@ def test_held_out_figures_cover_the_newest_tenth():
     assert click.examples == interaction.examples == trained().fitted // 10
     assert min(click.auc, interaction.auc) > 0.7
     assert interaction.predicted_rate == pytest.approx(traffic(300)[1][:, 1].mean(), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("one_in", "expected"), [(1, 2 * LEVEL_POSITIVES), (5, 5 * LEVEL_POSITIVES), (50, 10 * LEVEL_POSITIVES)]
+)
+def test_a_rarer_outcome_has_its_level_set_on_more_examples(one_in, expected):
+    rows = np.arange(10 * LEVEL_POSITIVES)
+    chosen = _with_enough_positives(rows, 2 * LEVEL_POSITIVES, rows % one_in == 0)
+    assert chosen.tolist() == rows[-expected:].tolist()
 
 
 def test_a_list_without_scores_is_ranked_by_the_users_clicks():
