@@ -28,6 +28,7 @@ from streams.embeddings import Corpus
 from streams.recordings import BadLines, read
 
 SIZE, CLICKS, TARGETS = 100, 20, 5
+BEST_SINGLE = "co-visits 100"
 
 
 def mix(quotas, **own):
@@ -38,13 +39,14 @@ def mix(quotas, **own):
 
 MIXES = {
     "popular 100": mix({"popular": 100}),
-    "co-visits 100": mix({"co-visits": 100}),
+    BEST_SINGLE: mix({"co-visits": 100}),
     "neighbours 100": mix({}, neighbours=100),
     "ours alone: neighbours 60, authors 15, topics 15, tail 10": mix(
         {}, neighbours=60, authors=15, topics=15, tail=10
     ),
     "co-visits 50, ours 50": mix({"co-visits": 50}, neighbours=20, authors=10, topics=10, tail=10),
     "co-visits 80, ours 20": mix({"co-visits": 80}, neighbours=8, authors=4, topics=4, tail=4),
+    "co-visits 90, neighbours 10": mix({"co-visits": 90}, neighbours=10),
     "co-visits 100 and ours 50": mix({"co-visits": 100}, neighbours=20, authors=10, topics=10, tail=10),
 }
 
@@ -55,13 +57,24 @@ class Case(NamedTuple):
     time: int
 
 
-def ranklens():
+def ranklens(validate):
     settings, bad_lines = Settings(), BadLines()
     corpus = Corpus(settings.events, uncatalogued=True)
     files = sorted((data_dir() / "ranklens").glob("*.jsonl.gz"))
     corpus.read(read(files, settings, bad_lines), bad_lines)
     behaviour = corpus.behaviour()
-    return list(corpus.items()), behaviour, int(np.quantile(behaviour.times, 0.7))
+    cuts = np.quantile(behaviour.times, [0.5, 0.7]).astype(int)
+    return list(corpus.items()), *period(behaviour, *cuts, validate)
+
+
+def groceries(validate):
+    items, purchases = grocery.load()
+    return items, *period(purchases, grocery.VALIDATION, grocery.TEST, validate)
+
+
+def period(behaviour, validation, test, validate):
+    """The events and their cut. A validation run never sees those of the test."""
+    return (grocery.between(behaviour, 0, test), validation) if validate else (behaviour, test)
 
 
 def cases_after(behaviour, cut):
@@ -87,8 +100,14 @@ class Upstream:
         if source == "co-visits":
             scores = (self.counts[clicks] + 1) ** -0.5 @ self.together[clicks] + 1e-3 * scores
         scores[clicks] = -1
-        best = np.argpartition(-scores, SIZE)[:SIZE].tolist()
+        best = sorted(np.argpartition(-scores, SIZE)[:SIZE].tolist(), key=lambda i: -scores[i])
         return [Candidate(self.items[i].item_id, score=float(scores[i]), source=source) for i in best]
+
+
+def hit_rates(cases, lists):
+    return np.array(
+        [len(c.targets.intersection(own)) / len(c.targets) for c, own in zip(cases, lists, strict=True)]
+    )
 
 
 def compare(name, items: list[Item], behaviour: Behaviour, cut: int):
@@ -105,22 +124,21 @@ def compare(name, items: list[Item], behaviour: Behaviour, cut: int):
         user = User(clicks=keys([items[i].item_id for i in case.clicks]).tobytes())
         sent = {source: upstream.candidates(case.clicks, source) for source in ("popular", "co-visits")}
         for label, settings in MIXES.items():
-            given = [candidate for source in sent if settings.quotas[source] for candidate in sent[source]]
+            given = [candidate for source in sent for candidate in sent[source][: settings.quotas[source]]]
             found = recaller.recall(settings, given, user, SIZE, seed, case.time)
             lists[label].append([number[candidate.item_id] for candidate in found])
 
     print(f"\n{name}: {len(items):,} items, {topics.max() + 1:,} categories, {len(cases):,} users\n")
-    print("| paths | items a list | hit rate | catalog reached | categories reached | categories a list |")
-    print("| --- " * 6 + "|")
+    coverage = "catalog reached | categories reached | categories a list"
+    print(f"| paths | items a list | hit rate | against co-visits | {coverage} |\n{'| --- ' * 7}|")
+    hits = {label: hit_rates(cases, found) for label, found in lists.items()}
     for label, found in lists.items():
-        hits = np.array(
-            [len(c.targets.intersection(own)) / len(c.targets) for c, own in zip(cases, found, strict=True)]
-        )
-        error = 100 * hits.std() / len(hits) ** 0.5
+        lead = 100 * (hits[label] - hits[BEST_SINGLE])
         reached = np.unique(np.concatenate(found)).astype(int)
         print(
             f"| {label} | {np.mean(list(map(len, found))):.0f} "
-            f"| {hits.mean():.1%} ± {error:.1f} | {len(reached) / len(items):.1%} "
+            f"| {hits[label].mean():.1%} | {lead.mean():+.1f} ± {1.96 * lead.std() / len(lead) ** 0.5:.1f} "
+            f"| {len(reached) / len(items):.1%} "
             f"| {len(set(topics[reached])) / (topics.max() + 1):.1%} "
             f"| {np.mean([len(set(topics[own])) for own in found]):.1f} |"
         )
@@ -130,6 +148,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latency", type=int, nargs="?", const=1_000_000, metavar="ITEMS")
     parser.add_argument("--simulation", type=int, nargs="?", const=2_000, metavar="USERS")
+    parser.add_argument("--validate", action="store_true", help="judge on the period before the test")
     arguments = parser.parse_args()
     if arguments.latency:
         recall_latency.run(arguments.latency)
@@ -137,10 +156,10 @@ def main():
         recall_simulation.run(arguments.simulation)
     else:
         if (data_dir() / "ranklens").is_dir():
-            compare("RankLens", *ranklens())
+            compare("RankLens", *ranklens(arguments.validate))
         else:
             print(f"Skipping RankLens: it is not in {data_dir()}; set FEEDLOOM_DATA")
-        compare("Grocery", *grocery.load(), grocery.TEST)
+        compare("Grocery", *groceries(arguments.validate))
 
 
 if __name__ == "__main__":

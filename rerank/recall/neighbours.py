@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from rerank.catalog import RowNumbers
 from rerank.items import NO_ITEMS, Items, embedding_start
 from rerank.jit import kernel
+from rerank.loops import dot
 from rerank.recall.shelves import with_room
 
 Vectors = NDArray[np.float32]
@@ -17,7 +18,9 @@ EXACT_UP_TO = 10_000
 """Up to this many vectors all are compared. Past it, only those in the clusters nearest to a query."""
 _SCANNED = 5_000
 _SAMPLES_A_CLUSTER = 16
-_CLICK_DECAY = 0.9
+_TASTE_DECAY = 0.9
+_VOTE_DECAY = 0.7
+_VOTE_WIDTH = 0.1  # A vote falls by a factor of e with each such step of the cosine.
 
 
 class Neighbours:
@@ -27,7 +30,8 @@ class Neighbours:
         self._spaces: dict[int, _Space] = {}
         self._lengths = np.zeros(0, np.uint16)
         faiss.omp_set_num_threads(1)  # A worker is one core; more threads would only spin.
-        _vectors(NO_ITEMS, np.zeros(0, np.int64), 1)  # Compile now, not when the first vector comes.
+        nothing = _vectors(NO_ITEMS, np.zeros(0, np.int64), 1)
+        _votes(nothing, nothing)  # Compile now, not when the first vector comes.
 
     def update(self, items: Items, numbers: RowNumbers, wanted: NDArray[np.bool_]) -> None:
         """These distinct rows have changed, and only the wanted ones are to be found."""
@@ -41,7 +45,7 @@ class Neighbours:
                 del self._spaces[length]
 
     def near(self, items: Items, clicked: RowNumbers, count: int, seed: int) -> RowNumbers:
-        """Rows near the user's taste, the last click and one other, in turns. Some may be repeated."""
+        """Rows near the user's taste, the last click and one other, in the order that all clicks vote for."""
         lengths = items.rows["dimensions"][clicked].tolist()
         length = next((length for length in reversed(lengths) if length in self._spaces), None)
         if length is None:
@@ -49,10 +53,11 @@ class Neighbours:
         clicks = _vectors(items, clicked[np.equal(lengths, length)], length)
         queries = clicks[-1:]
         if len(clicks) > 1:
-            taste = _CLICK_DECAY ** np.arange(len(clicks) - 1, -1, -1, dtype=np.float32) @ clicks
+            taste = _TASTE_DECAY ** np.arange(len(clicks) - 1, -1, -1, dtype=np.float32) @ clicks
             queries = np.array([taste, clicks[-1], clicks[seed % (len(clicks) - 1)]])
-        found = self._spaces[length].search(items, queries[queries.any(axis=1)], count).T.ravel()
-        return found[found >= 0]
+        found = self._spaces[length].search(queries[queries.any(axis=1)], count)
+        votes = _votes(_vectors(items, found, length), clicks)
+        return found[np.lexsort((items.rows["key"][found], -votes))]
 
 
 class _Space:
@@ -83,15 +88,13 @@ class _Space:
             self._indexes.pop()
             self._unmoved = self._unmoved[:0]
 
-    def search(self, items: Items, queries: Vectors, count: int) -> RowNumbers:
-        """A row of row numbers for each query, nearest first, padded with -1."""
-        found = []
+    def search(self, queries: Vectors, count: int) -> RowNumbers:
+        """The distinct rows among each index's `count` nearest to each query."""
+        found = set()
         for index in self._indexes:
             index.max_codes = 0 if index.nlist == 1 else count + _SCANNED * index.ntotal // self.size
-            found.append(index.search(queries, count))
-        scores, numbers = (np.concatenate(part, axis=1) for part in zip(*found, strict=True))
-        order = np.lexsort((items.rows["key"][numbers], -scores))[:, :count]
-        return np.asarray(numbers[np.arange(len(queries))[:, None], order])
+            found.update(index.search(queries, count)[1].ravel().tolist())
+        return np.fromiter(found - {-1}, np.int64)
 
     def _remove(self, numbers: RowNumbers) -> None:
         for age, index in enumerate(self._indexes):
@@ -137,6 +140,17 @@ def _index(centres: Vectors) -> Any:
     index.set_direct_map_type(faiss.DirectMap.Hashtable)  # type: ignore[attr-defined]
     index.nprobe = 16
     return index
+
+
+@kernel
+def _votes(vectors: Vectors, clicks: Vectors) -> NDArray[np.float64]:
+    """Being close to one or two clicks foretells the next one better than being near their mean does."""
+    votes = np.zeros(len(vectors))
+    for i in range(len(vectors)):
+        for click in range(len(clicks)):
+            cosine = dot(vectors[i], clicks[click], vectors.shape[1])
+            votes[i] = _VOTE_DECAY * votes[i] + np.exp(cosine / _VOTE_WIDTH)
+    return votes
 
 
 @kernel

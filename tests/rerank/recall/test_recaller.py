@@ -89,6 +89,14 @@ def test_neighbours_of_one_click_are_the_nearest_by_cosine():
     assert set(ids(added)) == set(map(str, np.argsort(-cosines)[1:9]))
 
 
+def test_a_neighbour_of_several_clicks_comes_before_one_that_is_only_near_their_mean():
+    places = {"a": [1, 0, 0.1], "b": [1, 0, -0.1], "last": [0, 1, 0]}
+    places |= {"by both": [1, 0, 0], "by the last": [0.1, 1, 0], "between": [1, 0.6, 0], "far": [0, 0, 1]}
+    items = [Item(name, embedding=place) for name, place in places.items()]
+    added = recall(items, only(neighbours=4), user=user_who(clicked=["a", "b", "last"]))
+    assert ids(added) == ["by both", "by the last", "between", "far"]
+
+
 @pytest.mark.parametrize("path", PATHS)
 def test_no_path_spends_its_quota_on_what_was_sent_seen_or_hidden(path):
     items = [Item(str(i), category="c", author="a", embedding=[1, i], published_at=NOW) for i in range(16)]
