@@ -13,7 +13,7 @@ import pandas as pd
 
 from benchmarks import ranking_data, ranking_peer
 from benchmarks.ranking_data import DAY, LAST_DAY
-from benchmarks.ranking_timing import time_scoring
+from benchmarks.ranking_timing import time_commands, time_scoring
 from rerank.learning.ranking.examples import NEVER, Examples
 from rerank.learning.ranking.model import Floats
 from rerank.learning.ranking.network import Architecture
@@ -119,13 +119,23 @@ def compare(folder: Path, cut: int, seed: int, ablations: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ablations", action="store_true", help="also leave out each part, and add EGES")
-    parser.add_argument("--days-back", type=int, choices=range(3), default=0, help="judge on an earlier day")
+    parser.add_argument("--days-back", type=int, choices=range(4), default=0, help="judge on an earlier day")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--timing", action="store_true", help="time training and scoring instead")
+    parser.add_argument("--timing", action="store_true", help="time scoring instead")
+    parser.add_argument(
+        "--commands",
+        type=int,
+        nargs="?",
+        const=5_000,
+        metavar="LISTS",
+        help="time `embed` and `train` instead",
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.timing:
             time_scoring(Path(folder))
+        elif options.commands:
+            time_commands(Path(folder), options.commands)
         else:
             compare(Path(folder), LAST_DAY - options.days_back * DAY, options.seed, options.ablations)
 

@@ -1,13 +1,16 @@
-"""What the model adds to a request, on generated traffic that uses every kind of field."""
+"""What the model adds to a request, and what learning costs, on generated traffic of every field."""
 
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from benchmarks.scale import command
 from rerank.inprocess import Engine
 from rerank.learning.ranking import RECENT_CLICKS
 from rerank.learning.ranking.network import Architecture
@@ -18,22 +21,28 @@ from streams import models
 from streams.examples import read_examples
 from streams.recordings import BadLines
 
-START, ITEMS, USERS, LISTS, ROUNDS = 1_700_000_000_000, 20_000, 2_000, 10_000, 300
+START, ITEMS, LISTS, ROUNDS = 1_700_000_000_000, 20_000, 2_000, 300
+
+
+def time_commands(folder: Path, lists: int) -> None:
+    """Catalog, users and traffic all grow tenfold. A first, untimed run fills the cache of kernels."""
+    print("| command | items | lists of 10 | CPU-seconds | peak MB |\n| --- | --- | --- | --- | --- |")
+    for turn, size in enumerate((100, lists, 10 * lists)):
+        rng, recording = np.random.default_rng(0), folder / "recording.jsonl"
+        _write(recording, chain((_item(n, rng) for n in range(2 * size)), _traffic(size, 2 * size, rng)))
+        for name in "embed", "train":
+            _, seconds, peak = command(name, recording, "--out", folder / name)
+            if turn:
+                print(f"| `{name}` | {2 * size:,} | {size:,} | {seconds:.1f} | {peak:,.0f} |", flush=True)
 
 
 def time_scoring(folder: Path) -> None:
     rng = np.random.default_rng(0)
     items = [_item(number, rng) for number in range(ITEMS)]
-    catalog, recording = folder / "items.jsonl", folder / "traffic.jsonl"
-    catalog.write_bytes(msgspec.json.Encoder().encode_lines(items))
-    recording.write_bytes(msgspec.json.Encoder().encode_lines(_traffic(rng)))
-    started = time.process_time()
+    catalog = _write(folder / "items.jsonl", items)
+    recording = _write(folder / "traffic.jsonl", _traffic(LISTS, ITEMS, rng))
     examples = read_examples([recording], Settings(), BadLines(), vectors=catalog)
-    read = time.process_time()
-    trained = train(examples, Architecture())
-    models.save(trained.model, folder / "model.npz")
-    print(f"{trained.fitted:,} examples: {read - started:.1f} CPU-s to read, ", end="")
-    print(f"{time.process_time() - read:.1f} CPU-s to train for {trained.rounds} rounds.\n")
+    models.save(train(examples, Architecture()).model, folder / "model.npz")
 
     engines = Engine(), Engine(model=models.load(folder / "model.npz"))
     clicks = [Event("0", str(number), "click", ts=START) for number in range(RECENT_CLICKS)]
@@ -45,13 +54,20 @@ def time_scoring(folder: Path) -> None:
     for size in (20, 100, 1_000):
         spent: tuple[list[int], ...] = [], []
         for number in range(ROUNDS):
-            request = _request(f"{size}-{number}", "0", START + 1, size, rng)
+            request = _request(
+                f"{size}-{number}", "0", START + 1, rng.choice(ITEMS, size, replace=False), rng
+            )
             for engine, times in zip(engines, spent, strict=True):
                 before = time.process_time_ns()
                 engine.handle(request)
                 times.append(time.process_time_ns() - before)
         without, with_model = (statistics.median(times) / 1_000 for times in spent)
         print(f"| {size:,} | {without:,.0f} | {with_model:,.0f} | {with_model - without:,.0f} |")
+
+
+def _write(path: Path, messages: Iterable[Item | Request | Event]) -> Path:
+    path.write_bytes(msgspec.json.Encoder().encode_lines(messages))
+    return path
 
 
 def _item(number: int, rng: np.random.Generator) -> Item:
@@ -67,17 +83,18 @@ def _item(number: int, rng: np.random.Generator) -> Item:
     )
 
 
-def _request(name: str, user: str, now: int, size: int, rng: np.random.Generator) -> Request:
-    chosen = zip(rng.choice(ITEMS, size, replace=False).tolist(), rng.random(size).tolist(), strict=True)
+def _request(name: str, user: str, now: int, items: NDArray[np.int64], rng: np.random.Generator) -> Request:
+    chosen = zip(items.tolist(), rng.random(len(items)).tolist(), strict=True)
     context = {field: int(rng.integers(8)) for field in ("tab", "device", "network", "city")}
+    context["followers"] = int(rng.lognormal(5, 2))
     candidates = [Candidate(str(number), score=score) for number, score in chosen]
     return BareRequest(name, candidates, user, now, context=msgspec.Raw(msgspec.json.encode(context)))
 
 
-def _traffic(rng: np.random.Generator) -> Iterator[Request | Event]:
-    for number in range(LISTS):
-        user, now = str(rng.integers(USERS)), START + number * 10_000
-        yield (request := _request(str(number), user, now, 10, rng))
+def _traffic(lists: int, items: int, rng: np.random.Generator) -> Iterator[Request | Event]:
+    for number in range(lists):
+        user, now = str(rng.integers(lists // 5)), START + number * 10_000
+        yield (request := _request(str(number), user, now, rng.choice(items, 10, replace=False), rng))
         for candidate in request.candidates or ():
             luck = rng.random() / (candidate.score or 1)
             for name in ["click", "like"][: int(luck < 0.3) + int(luck < 0.03)]:
