@@ -1,5 +1,7 @@
 """The table of commands, and the one place where an error becomes an exit code."""
 
+import logging
+import signal
 import sys
 from importlib import import_module
 
@@ -25,7 +27,7 @@ COMMANDS = (
     "tuner",
     "tuning",
     "passthrough",
-)  # fmt: skip
+)
 
 
 def build() -> typer.Typer:
@@ -36,7 +38,8 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(lambda: None)
+    # aiokafka narrates each retry, ten times a second. Its failures reach us, and we report them once.
+    app.callback()(lambda: logging.getLogger("aiokafka").setLevel(logging.CRITICAL))
     for name in COMMANDS:
         command = getattr(import_module(f"streams.cli.{name}"), name)
         if isinstance(command, typer.Typer):
@@ -47,6 +50,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Leave by an exception, so that drafts and temporary files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         build()(prog_name="feedloom")
     except UserError as error:
