@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.scale import command
+from benchmarks.commands import command
 from rerank.inprocess import Engine
 from rerank.learning.ranking import RECENT_CLICKS
 from rerank.learning.ranking.network import Architecture
