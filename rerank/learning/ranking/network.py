@@ -77,15 +77,14 @@ def _recent_interest(
     share = present / xp.maximum(present.sum(-1, keepdims=True), 1)
     clicked = _field_sum(xp.take(weights["embeddings"], inputs.clicked, axis=0))
     if parts.clicks == "attention":
-        # One layer over (query * clicked, query, clicked, likeness). Folding the clicked items into the
-        # query's weights makes its part one matrix product for all candidates and clicks.
-        query = _field_sum(offered[:, :, : inputs.clicked.shape[-1]])
-        folded = clicked.swapaxes(1, 2)[..., None] * weights["attention_product"][:, None]
+        # One layer over (query * clicked, likeness, query, clicked), each part at its own size.
+        query = _field_sum(offered[:, :, : inputs.clicked.shape[-1]])[:, :, None]
         hidden = (
-            query @ _flat(folded + weights["attention_query"][:, None])
-            + _flat(_dot(inputs.likeness, weights["attention_likeness"]))
-            + _flat(_dot(clicked, weights["attention_clicked"])[:, None])
-        ).reshape(*share.shape, ATTENTION)
+            _dot(query * clicked[:, None], weights["attention_product"])
+            + _dot(inputs.likeness, weights["attention_likeness"])
+            + _dot(query, weights["attention_query"])
+            + _dot(clicked[:, None], weights["attention_clicked"])
+        )
         # As in DIN there is no softmax, so that the strength of an interest survives.
         share = share * (1 + _dot(xp.maximum(hidden, 0), weights["attention_out"])[..., 0])
     return share @ clicked, (share[:, :, None] @ inputs.likeness)[:, :, 0]

@@ -7,6 +7,8 @@ The model is then fitted to them all, for as many rounds as served the trial bes
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
+from math import prod
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax
@@ -18,10 +20,19 @@ from numpy.typing import NDArray
 from rerank.learning.ranking.counting import encode_in_time
 from rerank.learning.ranking.examples import Examples, NothingToLearn
 from rerank.learning.ranking.model import Floats, RankingModel, probability
-from rerank.learning.ranking.network import TASKS, Architecture, Inputs, Weights, initial_weights, logits
+from rerank.learning.ranking.network import (
+    TASKS,
+    Architecture,
+    Array,
+    Inputs,
+    Weights,
+    initial_weights,
+    logits,
+)
 from rerank.learning.ranking.quality import Quality, calibrate, measure
 
 RowNumbers = NDArray[np.int64]
+Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 FITTED_UNTIL, TUNED_UNTIL = 0.8, 0.9
 """The shares of the feed's own examples, in time order, at which the parts end."""
@@ -45,7 +56,6 @@ _OPTIMISER = optax.adam(LEARNING_RATE)
 class Trained(NamedTuple):
     model: RankingModel
     fitted: int
-    rounds: int
     held_out: dict[str, Quality]
     """For each task, the trial's figures on the newest examples."""
 
@@ -69,34 +79,36 @@ def train(
     def fitting(rows: RowNumbers) -> Iterator[Weights]:
         return _rounds(architecture, start, inputs, labels, rows, rng, on_step)
 
-    best, best_loss, rounds = start, np.inf, 0
+    def calibrated(weights: Weights, recent: RowNumbers, unfitted: Floats) -> Floats:
+        """Fitted examples can tell the level but would flatter the slope, so that comes from the trial."""
+        known = own[own <= recent[-1]]
+        chosen = [_with_enough_positives(known, len(recent), happened) for happened in labels.T]
+        log_odds, tasks = _log_odds(architecture, weights, inputs, max(chosen, key=len)), []
+        for task, rows in enumerate(chosen):
+            slope = calibrate(unfitted[:, task], labels[recent, task])[0]
+            tasks.append(calibrate(log_odds[-len(rows) :, task], labels[rows, task], slope))
+        return np.stack(tasks, axis=1)
+
+    best_loss, rounds = np.inf, 0
     for number, weights in enumerate(islice(fitting(fit), MAX_ROUNDS), 1):
-        chances = probability(_log_odds(architecture, weights, inputs, tune))
-        loss = sum(measure(*task).log_loss for task in zip(chances.T, labels[tune].T, strict=True))
+        log_odds = _log_odds(architecture, weights, inputs, tune)
+        loss = sum(
+            measure(*task).log_loss for task in zip(probability(log_odds).T, labels[tune].T, strict=True)
+        )
         if loss < best_loss - _WORTH_A_ROUND:
-            best, best_loss, rounds = weights, loss, number
+            best, tuned, best_loss, rounds = weights, log_odds, loss, number
         if number - rounds >= PATIENCE:
             break
 
-    def calibrated(weights: Weights, recent: RowNumbers) -> Floats:
-        """Fitted examples can tell the level but would flatter the slope, so that comes from the trial."""
-        unfitted, tasks = _log_odds(architecture, best, inputs, recent), []
-        for task, happened in enumerate(labels.T):
-            rows = _with_enough_positives(own[own <= recent[-1]], len(recent), happened)
-            log_odds = _log_odds(architecture, weights, inputs, rows)[:, task]
-            slope = calibrate(unfitted[:, task], happened[recent])[0]
-            tasks.append(calibrate(log_odds, happened[rows], slope))
-        return np.stack(tasks, axis=1)
-
-    calibration = calibrated(best, tune)
-    chances = probability(_log_odds(architecture, best, inputs, test) * calibration[0] + calibration[1])
+    calibration, tested = calibrated(best, tune, tuned), _log_odds(architecture, best, inputs, test)
+    chances = probability(tested * calibration[0] + calibration[1])
     held_out = {name: measure(chances[:, task], labels[test, task]) for task, name in enumerate(TASKS)}
 
     everything = np.flatnonzero(examples.shown)
     final = next(islice(fitting(everything), rounds - 1, None))
-    calibration = calibrated(final, np.concatenate([tune, test]))
+    calibration = calibrated(final, np.concatenate([tune, test]), np.concatenate([tuned, tested]))
     model = RankingModel(architecture, examples.layout, encoder, final, calibration)
-    return Trained(model, len(everything), rounds, held_out)
+    return Trained(model, len(everything), held_out)
 
 
 def _split(examples: Examples, own: RowNumbers) -> tuple[RowNumbers, RowNumbers, RowNumbers]:
@@ -134,28 +146,44 @@ def _rounds(
 ) -> Iterator[Weights]:
     """The running average of the weights after each round, which is about one pass over `rows`."""
     steps = int(np.clip(len(rows) // BATCH, *STEPS_A_ROUND))
-    state, batches = (weights, weights, _OPTIMISER.init(weights)), _batches(rows, rng)
-    for done, chosen in enumerate(batches, 1):
+    # One vector of all weights is quicker to compile, to hand over and to update than an array for each.
+    shapes, vector = tuple((name, weight.shape) for name, weight in weights.items()), _joined(np, weights)
+    decay = {name: np.full_like(weight, DECAY.get(name, OTHER_DECAY)) for name, weight in weights.items()}
+    kept, state = 1 - _joined(np, decay) / steps, (vector, vector, _OPTIMISER.init(vector))
+    for done, chosen in enumerate(_batches(rows, rng), 1):
         batch = _take(inputs, chosen)
         batch.upstream[rng.random(BATCH) < SCORES_HIDDEN] = 0
-        state = _step(architecture, state, batch, labels[chosen], np.array([done, steps], np.float32))
+        newest_share = max(0.5 / steps, 3 / (done + 2))
+        state = _step(architecture, shapes, state, batch, labels[chosen], kept, newest_share)
         on_step()
         if done % steps == 0:
-            yield jax.device_get(state[1])
+            yield _parted(np.asarray(state[1]), shapes)
 
 
-@partial(jax.jit, static_argnums=0)
-def _step(architecture: Architecture, state: Any, batch: Inputs, happened: Any, clock: Any) -> Any:
+@partial(jax.jit, static_argnums=(0, 1))
+def _step(
+    parts: Architecture, shapes: Shapes, state: Any, batch: Inputs, happened: Any, kept: Array, share: float
+) -> Any:
     def loss(weights: Weights) -> jax.Array:
-        predicted = logits(jnp, architecture, weights, batch)[:, 0]
+        predicted = logits(jnp, parts, weights, batch)[:, 0]
         return jnp.sum(optax.sigmoid_binary_cross_entropy(predicted, happened)) / BATCH
 
-    (weights, average, moments), (done, steps) = state, clock
-    updates, moments = _OPTIMISER.update(jax.grad(loss)(weights), moments)
-    shrunk = {name: weight * (1 - DECAY.get(name, OTHER_DECAY) / steps) for name, weight in weights.items()}
-    weights = optax.apply_updates(shrunk, updates)
-    newest_share = jnp.maximum(0.5 / steps, 3 / (done + 2))
-    return weights, optax.incremental_update(weights, average, newest_share), moments
+    vector, average, moments = state
+    updates, moments = _OPTIMISER.update(_joined(jnp, jax.grad(loss)(_parted(vector, shapes))), moments)
+    vector = vector * kept + updates
+    return vector, optax.incremental_update(vector, average, share), moments
+
+
+def _joined(xp: ModuleType, weights: Weights) -> Array:
+    return xp.concatenate([weights[name].ravel() for name in sorted(weights)])
+
+
+def _parted(vector: Array, shapes: Shapes) -> Weights:
+    weights, start = {}, 0
+    for name, shape in sorted(shapes):
+        weights[name] = vector[start : start + prod(shape)].reshape(shape)
+        start += prod(shape)
+    return weights
 
 
 def _batches(rows: RowNumbers, rng: np.random.Generator) -> Iterator[RowNumbers]:
