@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from rerank.items import describe
-from rerank.learning.ranking.encoding import ENTRY, Encoder
+from rerank.learning.ranking.encoding import ENTRY, KNOTS, Encoder
 from rerank.learning.ranking.features import Layout
 from rerank.learning.ranking.model import RankingModel
 from rerank.learning.ranking.network import Architecture
@@ -82,6 +82,8 @@ def _assemble(arrays: dict[str, Any]) -> RankingModel:
     }
     if not 0 <= entries["embedding"].min() <= entries["embedding"].max() < len(weights["embeddings"]):
         raise ValueError("its keys and embeddings do not match")
+    if arrays["knots"].shape != (2 + len(header.layout.amounts), KNOTS):  # A kernel would read past them.
+        raise ValueError("its numbers and quantiles do not match")
     encoder = Encoder(entries, arrays["totals"], arrays["knots"])
     return RankingModel(header.architecture, header.layout, encoder, weights, arrays["calibration"])
 

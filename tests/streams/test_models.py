@@ -76,6 +76,7 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
         ({"totals": np.array([{"an": "object"}])}, "allow_pickle"),
         ({"weights.bias": np.array([np.nan, 0])}, "not finite"),
         ({"weights.embeddings": np.zeros((1, 8), np.float32)}, "do not match"),
+        ({"knots": np.zeros((2, 3))}, "do not match"),
         ({"weights.tower": None}, "damaged"),
     ],
 )

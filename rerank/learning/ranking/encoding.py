@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.catalog import find_rows, link_rows
+from rerank.catalog import Slots, find_rows, link_rows
+from rerank.jit import kernel
 from rerank.learning.ranking.features import Keys, Observation
 from rerank.learning.ranking.network import Fields, Inputs
 
@@ -52,7 +53,7 @@ class Encoder:
             self._fields(seen.candidate),
             _placed(seen.amounts, self.knots[2:]),
             _placed(seen.upstream, self.knots[:2]),
-            self.entries["embedding"][self.find(seen.clicked)],
+            self._fields(seen.clicked).rows,
             seen.likeness,
         )
 
@@ -60,8 +61,8 @@ class Encoder:
         return np.maximum(find_rows(self._slots, self.entries, keys.ravel()), 0).reshape(keys.shape)
 
     def _fields(self, keys: Keys) -> Fields:
-        found = self.find(keys)
-        return Fields(self.entries["embedding"][found], self._evidence.take(found, axis=0))
+        rows, evidence = _look_up(self._slots, self.entries, self._evidence, keys.ravel())
+        return Fields(rows.reshape(keys.shape), evidence.reshape(*keys.shape, -1))
 
 
 def knots_of(seen: Observation) -> NDArray[np.float64]:
@@ -75,10 +76,40 @@ def knots_of(seen: Observation) -> NDArray[np.float64]:
     )
 
 
+@kernel
 def _placed(raw: NDArray[np.float64], knots: NDArray[np.float64]) -> Floats:
     """Whether each number is there, and its place among the recorded ones: any scale will do."""
-    placed = np.empty(raw.shape)
-    for column, recorded in enumerate(knots):
-        placed[..., column] = np.interp(raw[..., column], recorded, _KNOT_VALUES)
-    usable = ~np.isnan(placed) & (knots[:, 0] < knots[:, -1])
-    return np.concatenate([usable, np.where(usable, placed, 0)], axis=-1, dtype=np.float32)
+    requests, rows, columns = raw.shape
+    placed = np.zeros((requests, rows, 2 * columns), np.float32)
+    for request, row, column in np.ndindex(raw.shape):
+        number, recorded = raw[request, row, column], knots[column]
+        if not np.isnan(number) and recorded[0] < recorded[-1]:
+            placed[request, row, column] = 1
+            placed[request, row, columns + column] = _place(number, recorded)
+    return placed
+
+
+@kernel(inline="always")
+def _place(number: float, recorded: NDArray[np.float64]) -> float:
+    passed = 0
+    for knot in range(KNOTS):
+        passed += recorded[knot] <= number
+    if passed in (0, KNOTS):
+        return float(_KNOT_VALUES[max(passed - 1, 0)])
+    low, high = recorded[passed - 1] / 2, recorded[passed] / 2  # Halved, so that no gap overflows.
+    share = (number / 2 - low) / (high - low) if low < high else 0.0
+    return float((1 - share) * _KNOT_VALUES[passed - 1] + share * _KNOT_VALUES[passed])
+
+
+@kernel
+def _look_up(
+    slots: Slots, entries: NDArray[Any], evidence: Floats, keys: Keys
+) -> tuple[NDArray[np.int32], Floats]:
+    numbers = find_rows(slots, entries, keys)
+    rows, found = np.empty(len(keys), np.int32), np.empty((len(keys), evidence.shape[1]), np.float32)
+    for i in range(len(keys)):
+        number = max(numbers[i], 0)
+        rows[i] = entries[number]["embedding"]
+        for column in range(evidence.shape[1]):
+            found[i, column] = evidence[number, column]
+    return rows, found

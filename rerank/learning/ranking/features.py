@@ -139,7 +139,9 @@ def _likeness(
 ) -> NDArray[np.float32]:
     likeness = np.zeros((len(rows), RECENT_CLICKS, LIKENESS), np.float32)
     floats, their_floats = words.view(np.float32), their_words.view(np.float32)
+    their_tags = [_tag_bits(other, their_words) for other in recent]
     for i in range(len(rows)):
+        tags = _tag_bits(rows[i], words)
         for age in range(len(recent)):
             row, other = rows[i], recent[age]
             likeness[i, age, 0] = 1
@@ -148,12 +150,22 @@ def _likeness(
             likeness[i, age, 3] = row["author"] != 0 and row["author"] == other["author"]
             for level in range(LEVELS):
                 likeness[i, age, 4] += row["path"][level] != 0 and row["path"][level] == other["path"][level]
-            likeness[i, age, 5] = _shared_tags(row, words, other, their_words)
+            if tags & their_tags[age]:
+                likeness[i, age, 5] = _shared_tags(row, words, other, their_words)
             # Only the cosine is used, so a model outlives a new run of `embed`, which rotates the space.
             if vectors and row["dimensions"] == other["dimensions"]:
                 ours, theirs = floats[embedding_start(row) :], their_floats[embedding_start(other) :]
                 likeness[i, age, 6] = dot(ours, theirs, int(row["dimensions"]))
     return likeness
+
+
+@kernel(inline="always")
+def _tag_bits(row: Any, words: Words) -> int:
+    """Items with no bit in common share no tag, which spares most pairs the comparison."""
+    bits = 0
+    for tag in range(min(int(row["tags"]), _TAGS_COMPARED)):
+        bits |= 1 << int(words[row["start"] + tag] & 63)
+    return bits
 
 
 @kernel(inline="always")

@@ -45,7 +45,7 @@ class RankingModel:
         candidates = Items(slate.rows[history:], slate.words)
         if not len(candidates.rows):
             return np.zeros(0), np.zeros(0)
-        upstream = np.stack([scores, interactions], axis=-1)
+        upstream = np.column_stack([scores, interactions])
         seen = observe(self.layout, candidates, upstream, clicked, user_id, now, context)
         click, interaction = np.ascontiguousarray(self.chances(seen)[0].T)
         return click, interaction
