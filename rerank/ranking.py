@@ -141,7 +141,6 @@ def _predict(
     predicted = np.full((2, len(ranked.given)), np.nan)
     predicted[:, eligible] = world.model.predict(
         Items(ranked.slate.rows[eligible + ranked.history], ranked.slate.words),
-        0,
         gather(world.catalog, user.clicked_keys()),
         request.user_id,
         now,

@@ -90,7 +90,7 @@ def _assemble(arrays: dict[str, Any]) -> RankingModel:
 
 def _checked(model: RankingModel) -> RankingModel:
     items, numbers = describe([Item("trial")]), np.zeros(1)
-    if not np.isfinite(model.predict(items, 0, items, "trial", 0, None, numbers, numbers)).all():
+    if not np.isfinite(model.predict(items, items, "trial", 0, None, numbers, numbers)).all():
         raise ValueError("its predictions are not finite")
     return model
 

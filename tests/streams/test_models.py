@@ -18,7 +18,7 @@ STORED = Path(__file__).parents[1] / "stored" / "model-v1.npz"
 def chances(model):
     items, scores = catalog(), np.array([0.1, np.nan, 0.9])
     candidates, clicked = describe(items[:3]), describe(items[7:9] + items[13:14])
-    return np.array(model.predict(candidates, 0, clicked, "u0-5", START, {"tab": "home"}, scores, scores))
+    return np.array(model.predict(candidates, clicked, "u0-5", START, {"tab": "home"}, scores, scores))
 
 
 def bolder(model):

@@ -29,8 +29,7 @@ class RankingModel:
 
     def predict(
         self,
-        slate: Items,
-        history: int,
+        candidates: Items,
         clicked: Items,
         user_id: str | None,
         now: int,
@@ -38,11 +37,10 @@ class RankingModel:
         scores: Floats,
         interactions: Floats,
     ) -> tuple[Floats, Floats]:
-        """The chances of a click and of an interaction for the rows of `slate` after the first `history`.
+        """The chances of a click and of an interaction for each candidate.
 
         `clicked` is oldest first. `scores` and `interactions` are as the caller sent them, NaN when absent.
         """
-        candidates = Items(slate.rows[history:], slate.words)
         if not len(candidates.rows):
             return np.zeros(0), np.zeros(0)
         upstream = np.column_stack([scores, interactions])

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from rerank.inprocess import Engine
-from rerank.items import Items
 from rerank.learning.ranking.examples import NothingToLearn
 from rerank.learning.ranking.features import observe
 from schemas.messages import Candidate, Event, Feed, FeedItem, Item, Request
@@ -145,11 +144,8 @@ def test_training_sees_exactly_what_the_engine_shows_the_model():
     class Spy:
         knows_interactions = True
 
-        def predict(self, slate, history, clicked, user_id, now, context, scores, interactions):
-            candidates, upstream = (
-                Items(slate.rows[history:], slate.words),
-                np.stack([scores, interactions], 1),
-            )
+        def predict(self, candidates, clicked, user_id, now, context, scores, interactions):
+            upstream = np.stack([scores, interactions], 1)
             served.append(observe(examples.layout, candidates, upstream, clicked, user_id, now, context))
             return scores, scores
 

@@ -58,15 +58,15 @@ def test_a_list_without_scores_is_ranked_by_the_users_clicks():
 
 def test_interactions_are_learnt_apart_from_clicks():
     absent = np.full(120, np.nan)
-    click, like = trained().model.predict(describe(catalog()), 0, NO_ITEMS, None, START, None, absent, absent)
+    click, like = trained().model.predict(describe(catalog()), NO_ITEMS, None, START, None, absent, absent)
     assert np.mean((like / click)[1::2]) > 3 * np.mean((like / click)[::2])
 
 
 def test_wild_scores_and_an_empty_list_are_served():
     scores, items = np.array([-1.7e308, 1.7e308, np.nan, 0]), describe(catalog()[:4])
-    chances = np.array(trained().model.predict(items, 0, items, "u", 0, 5, scores, scores))
+    chances = np.array(trained().model.predict(items, items, "u", 0, 5, scores, scores))
     assert ((chances > 0) & (chances < 1)).all()
-    assert trained().model.predict(items, 4, items, "u", 0, None, scores[:0], scores[:0])[0].size == 0
+    assert trained().model.predict(NO_ITEMS, items, "u", 0, None, scores[:0], scores[:0])[0].size == 0
 
 
 @pytest.mark.parametrize(
