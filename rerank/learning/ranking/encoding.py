@@ -82,7 +82,7 @@ def _placed(raw: NDArray[np.float64], knots: NDArray[np.float64]) -> Floats:
     requests, rows, columns = raw.shape
     placed = np.zeros((requests, rows, 2 * columns), np.float32)
     for request, row, column in np.ndindex(raw.shape):
-        number, recorded = raw[request, row, column], knots[column]
+        number, recorded = float(raw[request, row, column]), knots[column]
         if not np.isnan(number) and recorded[0] < recorded[-1]:
             placed[request, row, column] = 1
             placed[request, row, columns + column] = _place(number, recorded)
