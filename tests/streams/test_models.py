@@ -18,7 +18,7 @@ STORED = Path(__file__).parents[1] / "stored" / "model-v1.npz"
 def chances(model):
     items, scores = catalog(), np.array([0.1, np.nan, 0.9])
     candidates, clicked = describe(items[:3]), describe(items[7:9] + items[13:14])
-    return np.array(model.predict(candidates, 0, clicked, "u0-5", START, {"tab": "home"}, scores, scores))
+    return np.array(model.predict(candidates, clicked, "u0-5", START, {"tab": "home"}, scores, scores))
 
 
 def bolder(model):
@@ -76,6 +76,7 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
         ({"totals": np.array([{"an": "object"}])}, "allow_pickle"),
         ({"weights.bias": np.array([np.nan, 0])}, "not finite"),
         ({"weights.embeddings": np.zeros((1, 8), np.float32)}, "do not match"),
+        ({"knots": np.zeros((2, 3))}, "do not match"),
         ({"weights.tower": None}, "damaged"),
     ],
 )

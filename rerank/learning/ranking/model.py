@@ -29,8 +29,7 @@ class RankingModel:
 
     def predict(
         self,
-        slate: Items,
-        history: int,
+        candidates: Items,
         clicked: Items,
         user_id: str | None,
         now: int,
@@ -38,14 +37,13 @@ class RankingModel:
         scores: Floats,
         interactions: Floats,
     ) -> tuple[Floats, Floats]:
-        """The chances of a click and of an interaction for the rows of `slate` after the first `history`.
+        """The chances of a click and of an interaction for each candidate.
 
         `clicked` is oldest first. `scores` and `interactions` are as the caller sent them, NaN when absent.
         """
-        candidates = Items(slate.rows[history:], slate.words)
         if not len(candidates.rows):
             return np.zeros(0), np.zeros(0)
-        upstream = np.stack([scores, interactions], axis=-1)
+        upstream = np.column_stack([scores, interactions])
         seen = observe(self.layout, candidates, upstream, clicked, user_id, now, context)
         click, interaction = np.ascontiguousarray(self.chances(seen)[0].T)
         return click, interaction

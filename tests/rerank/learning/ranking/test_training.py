@@ -8,7 +8,7 @@ from rerank.inprocess import Engine
 from rerank.items import NO_ITEMS, describe
 from rerank.learning.ranking.examples import NothingToLearn
 from rerank.learning.ranking.network import Architecture
-from rerank.learning.ranking.training import train
+from rerank.learning.ranking.training import LEVEL_POSITIVES, _with_enough_positives, train
 from schemas.messages import Request
 from tests.support.tastes import START, TOPICS, catalog, examples_of, traffic, trained
 
@@ -35,6 +35,15 @@ def test_held_out_figures_cover_the_newest_tenth():
     assert interaction.predicted_rate == pytest.approx(traffic(300)[1][:, 1].mean(), rel=0.2)
 
 
+@pytest.mark.parametrize(
+    ("one_in", "expected"), [(1, 2 * LEVEL_POSITIVES), (5, 5 * LEVEL_POSITIVES), (50, 10 * LEVEL_POSITIVES)]
+)
+def test_a_rarer_outcome_has_its_level_set_on_more_examples(one_in, expected):
+    rows = np.arange(10 * LEVEL_POSITIVES)
+    chosen = _with_enough_positives(rows, 2 * LEVEL_POSITIVES, rows % one_in == 0)
+    assert chosen.tolist() == rows[-expected:].tolist()
+
+
 def test_a_list_without_scores_is_ranked_by_the_users_clicks():
     engine = engine_with_model()
     for topic in range(TOPICS):
@@ -49,15 +58,15 @@ def test_a_list_without_scores_is_ranked_by_the_users_clicks():
 
 def test_interactions_are_learnt_apart_from_clicks():
     absent = np.full(120, np.nan)
-    click, like = trained().model.predict(describe(catalog()), 0, NO_ITEMS, None, START, None, absent, absent)
+    click, like = trained().model.predict(describe(catalog()), NO_ITEMS, None, START, None, absent, absent)
     assert np.mean((like / click)[1::2]) > 3 * np.mean((like / click)[::2])
 
 
 def test_wild_scores_and_an_empty_list_are_served():
     scores, items = np.array([-1.7e308, 1.7e308, np.nan, 0]), describe(catalog()[:4])
-    chances = np.array(trained().model.predict(items, 0, items, "u", 0, 5, scores, scores))
+    chances = np.array(trained().model.predict(items, items, "u", 0, 5, scores, scores))
     assert ((chances > 0) & (chances < 1)).all()
-    assert trained().model.predict(items, 4, items, "u", 0, None, scores[:0], scores[:0])[0].size == 0
+    assert trained().model.predict(NO_ITEMS, items, "u", 0, None, scores[:0], scores[:0])[0].size == 0
 
 
 @pytest.mark.parametrize(
