@@ -16,11 +16,11 @@ from schemas.rewards import REWARD_FORMAT, Opened, Reward
 from schemas.settings import DEFAULT_PROFILE, Settings
 from streams.kafka import clients
 from streams.kafka.topics import ensure_topics
+from streams.redis_link import RedisLink
 from streams.servers import local_servers
 from streams.tuner.service import tune
 from streams.tuner.store import Store
 from streams.tuner.watermark import tuners_group
-from streams.users import connected
 
 DAY, VERSIONS = 20_000, 2
 TIME = DAY * 86_400_000
@@ -62,7 +62,7 @@ async def measure(brokers: str, redis: str, users: int) -> list[str]:
     )
     await ensure_topics(settings)
     await publish(settings, users)
-    async with connected(settings, patient=False) as connection:
+    async with RedisLink.open(settings, patient=False) as connection:
         before, began = await connection.redis.info(), time.process_time()
         await consume(settings, VERSIONS * users)
         after, consumed = await connection.redis.info(), time.process_time()

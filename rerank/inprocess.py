@@ -14,7 +14,7 @@ from rerank.ranking import Ranked, Summary
 from rerank.rewards import reward_of
 from rerank.state import User
 from rerank.world import World
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.generations import Params
 from schemas.messages import Event, Feed, Record, Request
 from schemas.rewards import Reward

@@ -8,7 +8,8 @@ from rerank.catalog_updates import Keeper
 from rerank.days import Calendar
 from rerank.profiles import Profile, compile_profiles
 from rerank.tuning.schedule import Schedule
-from schemas.decoding import BadRecord, decode_event, decode_item, decode_request
+from schemas.decoding import decode_event, decode_item, decode_request
+from schemas.errors import BadRecord
 from schemas.messages import EVENT_TYPES, Event, Item, Record, Request
 from schemas.settings import DEFAULT_PROFILE, Settings
 

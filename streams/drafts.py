@@ -13,7 +13,8 @@ from rerank.repeats import profile_of, render, slim
 from rerank.rewards import newest, reward_of
 from rerank.state import Tally, User
 from rerank.world import World
-from schemas.decoding import SECONDS_BELOW, BadRecord
+from schemas.errors import BadRecord
+from schemas.fields import SECONDS_BELOW
 from schemas.messages import Event, Record, Request
 from streams import user_values
 from streams.outputs import Output, Outputs

@@ -13,7 +13,8 @@ from xxhash import xxh3_64_intdigest
 
 from rerank.days import event_time
 from rerank.learning.eges.graph import Behaviour
-from schemas.decoding import BadRecord, decode_event, decode_fields, decode_item, decode_request
+from schemas.decoding import decode_event, decode_fields, decode_item, decode_request
+from schemas.errors import BadRecord
 from schemas.messages import EVENT_TYPES, INTERACTIONS, BareRequest, Item, Record
 from schemas.settings.ranking import Events
 from streams.recordings import BadLines, Entry

@@ -11,7 +11,8 @@ import msgspec
 from rerank.days import event_time
 from rerank.learning.ranking.examples import MAX_EXAMPLES, Examples, collect
 from rerank.learning.ranking.survey import Message, Timeline
-from schemas.decoding import BadRecord, decode_event, decode_item, decode_request
+from schemas.decoding import decode_event, decode_item, decode_request
+from schemas.errors import BadRecord
 from schemas.messages import Event, Feed, Item, Request
 from schemas.settings import Settings
 from streams import recordings

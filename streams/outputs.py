@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from schemas.decoding import BadRecord, decode_return_address
+from schemas.decoding import decode_return_address
+from schemas.errors import BadRecord
 from schemas.messages import Feed, Record, Request
 from schemas.rewards import Reward
 from schemas.settings import Settings

@@ -13,7 +13,8 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from rerank.world import World
-from schemas.decoding import BadRecord, peek_user
+from schemas.decoding import peek_user
+from schemas.errors import BadRecord
 from schemas.messages import Event, Record
 from streams.drafts import Batch, Drafter, Input
 from streams.outputs import Outputs

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from rerank.inprocess import Engine, Result
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.settings import Settings
 from streams.recordings import BadLines, Entry
 

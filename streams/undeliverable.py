@@ -2,7 +2,7 @@
 
 import time
 
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.messages import Record
 from schemas.settings import Settings
 from streams.kafka.sender import Sendable

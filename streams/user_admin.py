@@ -17,13 +17,13 @@ from schemas.settings import Settings
 from streams import user_values
 from streams.errors import UserError
 from streams.user_values import NewerFormat, Unreadable, Value
-from streams.users import Write, connected
+from streams.users import Users, Write
 
 _NEWER = "a later release wrote this user's value; run the command from that release"
 
 
 async def inspect(settings: Settings, user_id: str, item_ids: Sequence[str]) -> dict[str, Any]:
-    async with connected(settings, patient=False) as users:
+    async with Users.open(settings, patient=False) as users:
         (stored,) = await users.read([users.key(user_id)])
     if stored is None:
         raise UserError(f"nothing is stored for {user_id!r} in the namespace {settings.namespace}")
@@ -52,7 +52,7 @@ async def inspect(settings: Settings, user_id: str, item_ids: Sequence[str]) -> 
 
 async def forget(settings: Settings, user_id: str) -> bool:
     """Leaves a marker, since a plain deletion looks like a new user to a worker that holds old records."""
-    async with connected(settings, patient=False) as users:
+    async with Users.open(settings, patient=False) as users:
         name = users.key(user_id)
         while True:
             (stored,) = await users.read([name])

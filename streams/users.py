@@ -1,29 +1,18 @@
-"""Users' values in Redis: read a batch, write it by compare-and-set, and wait out an outage."""
+"""Users' values in Redis: read a batch, and write it by compare-and-set."""
 
-import asyncio
 import logging
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlsplit
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from redis import exceptions
-from redis.asyncio import Redis, RedisCluster
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
+from redis.asyncio import RedisCluster
 
 from schemas.settings import Settings
-from streams.errors import UserError
+from streams.redis_link import RedisLink
 from streams.user_values import HEAD_BYTES
 
-Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
-_TIMEOUT_SECONDS = 3
-_RETRY_SECONDS = 0.25
 _SET_ASIDE_SECONDS = 30 * 86_400
-OUTAGES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
 
 # Each argument is the expected head's length (one byte), that head, a ten-digit TTL and the value:
 # the client's cost is by the argument. Returns the numbers of the keys that were not written,
@@ -53,65 +42,9 @@ class Write(NamedTuple):
     ttl_seconds: int
 
 
-def public_address(settings: Settings) -> str:
-    """The Redis URL with no credentials, which a query can also hold."""
-    scheme, rest = re.findall(r"^(\w+://)?(.*)", settings.redis.get_secret_value(), re.DOTALL)[0]
-    credentials, _, address = rest.rpartition("@")
-    address, query, _ = address.partition("?")
-    if "?" in credentials:
-        return f"{scheme}***"
-    return f"{scheme}{'***@' if credentials else ''}{address}{'?***' if query else ''}"
-
-
-async def open_redis(settings: Settings) -> Any:
-    """A client for the server or cluster at the configured URL. Other failures are Redis's own errors."""
-    url = settings.redis.get_secret_value()
-    options: dict[str, Any] = {
-        "socket_timeout": _TIMEOUT_SECONDS,
-        "socket_connect_timeout": _TIMEOUT_SECONDS,
-        "retry": Retry(NoBackoff(), 0),
-    }
-    try:
-        _ = urlsplit(url).port
-        client = Redis.from_url(url, **options)
-    except ValueError:
-        raise UserError("the Redis address is not a URL such as redis://:password@host:6379/0") from None
-    try:
-        await client.ping()
-        with suppress(exceptions.ResponseError):  # Some hosted servers refuse INFO.
-            if (await client.info("cluster")).get("cluster_enabled"):
-                await client.aclose()
-                return await RedisCluster.from_url(url, **options)
-    except BaseException as error:
-        await client.aclose()
-        if isinstance(error, exceptions.AuthenticationError):
-            raise UserError(f"Redis at {public_address(settings)} refused the password") from None
-        if isinstance(error, TypeError):
-            raise UserError(f"the Redis URL has an option that the client does not know: {error}") from None
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            raise UserError(f"Redis at {public_address(settings)} is not trusted: {error}") from None
-        raise
-    return client
-
-
-@asynccontextmanager
-async def connected(settings: Settings, patient: bool = True) -> AsyncIterator["Users"]:
-    """A patient store waits for Redis for as long as it takes; another gives up with a `UserError`."""
-    users = Users(settings, patient)
-    users.redis = await users.persist(lambda: open_redis(settings))
-    try:
-        yield users
-    finally:
-        with suppress(*OUTAGES):
-            await asyncio.wait_for(users.redis.aclose(), 1)
-
-
-class Users:
+class Users(RedisLink):
     def __init__(self, settings: Settings, patient: bool) -> None:
-        self.redis: Any = None
-        self.waiting = False
-        self._patient = patient
-        self._address = public_address(settings)
+        super().__init__(settings, patient)
         self._namespace = settings.namespace
 
     def key(self, user_id: str) -> bytes:
@@ -144,23 +77,6 @@ class Users:
     @staticmethod
     def aside_key(key: bytes) -> bytes:
         return key.replace(b":", b":unreadable:", 1)
-
-    async def persist(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
-        while True:
-            try:
-                result = await attempt()
-            except OUTAGES as error:
-                if not self._patient:
-                    raise UserError(f"cannot use Redis at {self._address}: {error}") from None
-                if not self.waiting:
-                    log.warning("waiting for Redis", extra={"redis": self._address, "error": str(error)})
-                self.waiting = True
-                await asyncio.sleep(_RETRY_SECONDS)
-            else:
-                if self.waiting:
-                    log.info("Redis answers again")
-                self.waiting = False
-                return result
 
     async def _compare_and_set(self, writes: Sequence[Write]) -> list[int]:
         keys, arguments = [], []

@@ -9,7 +9,7 @@ from typing import Any
 from streams.kafka.group import Group
 from streams.kafka.sender import Sender
 from streams.metrics import Metrics
-from streams.users import OUTAGES, Users
+from streams.redis_link import OUTAGES, RedisLink
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +41,13 @@ class Vitals:
                 return f"waiting for {server}"
         return None if self._group and self._group.member and self._group.proven else "joining the group"
 
-    async def watch(self, group: Group, sender: Sender, users: Users) -> None:
+    async def watch(self, group: Group, sender: Sender, link: RedisLink) -> None:
         self._group = group
         while True:
             # An idle worker asks nothing of Redis, and a full Redis still answers a ping.
-            answers = await _answers(users.redis)
+            answers = await _answers(link.redis)
             self._waiting_for = {
-                "redis": users.waiting or not answers,
+                "redis": link.waiting or not answers,
                 "kafka": group.outage.active or sender.outage.active,
             }
             self.stage = None
@@ -63,10 +63,10 @@ async def _answers(redis: Any) -> bool:
     return False
 
 
-async def warn_of_weak_redis(users: Users) -> None:
+async def warn_of_weak_redis(link: RedisLink) -> None:
     """Reads INFO, as hosted servers often refuse CONFIG. In a cluster, one node speaks for all."""
     try:
-        info = await users.redis.info()
+        info = await link.redis.info()
     except OUTAGES as error:
         log.warning("cannot check Redis for persistence and eviction", extra={"cause": str(error)})
         return

@@ -9,7 +9,8 @@ from rerank.warming import warm_up
 from rerank.world import World
 from schemas.messages import Record
 from schemas.settings import Settings
-from streams import health, users
+from streams import health
+from streams.bad_updates import Reporter
 from streams.drafts import Batch
 from streams.kafka import clients
 from streams.kafka.agent import run_agent
@@ -22,6 +23,7 @@ from streams.protocol import Processor
 from streams.service import together
 from streams.undeliverable import Undeliverable
 from streams.updates import Updates
+from streams.users import Users
 from streams.vitals import Vitals, warn_of_weak_redis
 
 log = logging.getLogger(__name__)
@@ -39,14 +41,14 @@ async def work(settings: Settings) -> None:
     with health.serving(settings.monitoring, metrics.registry, vitals.probes):
         await ensure_topics(settings)
         async with (
-            users.connected(settings) as store,
+            Users.open(settings) as store,
             clients.client(settings, outputs) as client,
             following(settings, followed) as follower,
         ):
             await warn_of_weak_redis(store)
             processor = Processor(world, store, await size_limits(settings, outputs))
             sender = Sender(client, settings.kafka.compression_type, Undeliverable(settings, metrics))
-            updates = Updates(world, follower, store, sender, metrics)
+            updates = Updates(world, follower, Reporter(settings, store, sender, metrics), metrics)
 
             vitals.stage = "compiling kernels"
             await updates.load_model()

@@ -69,9 +69,8 @@ def open_window(
         rows[seat] = history - shown + seat
     for seat, candidate in enumerate(queue, shown):
         seats[candidate], rows[seat], waiting[seat] = seat, history + candidate, True
-    factor = _aligned(
-        np.zeros((side + 4) * side + LANES), side + 4, side
-    )  # Lines are read four at a time, and one is spare.
+    lines = side + 4  # They are read four at a time, and one is spare.
+    factor = _aligned(np.zeros(lines * side + LANES), lines, side)
     return Window(
         method if width else NONE,
         width,

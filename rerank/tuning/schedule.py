@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 
 from rerank.hashing import key
 from rerank.retention import NO_TABLE, KindTable, kind_table
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.generations import CONTROL, DEPLOYED, PARAMS_FORMAT, Generation, Params, Passthrough, Weights
 
 decode_params = msgspec.json.Decoder(Params).decode

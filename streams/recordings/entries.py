@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.messages import Record
 from schemas.settings import TopicKind
 from streams.errors import UserError

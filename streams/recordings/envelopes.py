@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from schemas.decoding import SECONDS_BELOW, BadRecord, to_millis
+from schemas.errors import BadRecord
+from schemas.fields import SECONDS_BELOW, to_millis
 from schemas.messages import Record
 from streams.recordings.fields import Fields
 

@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from schemas.decoding import BadRecord, to_millis, unframed
+from schemas.decoding import unframed
+from schemas.errors import BadRecord
+from schemas.fields import to_millis
 from schemas.messages import EVENT_TYPES
 from schemas.settings import TopicKind
 

@@ -1,6 +1,6 @@
 """Turns one piece of a recording into a record of a known kind."""
 
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.messages import Record
 from schemas.settings import TOPIC_KINDS, Settings, TopicKind
 from streams.recordings import envelopes

@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from rerank.tuning.schedule import decode_params
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.settings import Settings
 from streams.errors import UserError
 from streams.kafka import clients

@@ -11,7 +11,7 @@ from typing import Any
 
 from xopen import xopen
 
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.settings import Settings
 from streams.errors import UserError
 from streams.progress import progress, track

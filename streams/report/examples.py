@@ -6,7 +6,8 @@ from contextlib import suppress
 from rerank.evaluation.figures import Example, Shown
 from rerank.evaluation.logs import Offered
 from rerank.hashing import key
-from schemas.decoding import BadRecord, decode_item
+from schemas.decoding import decode_item
+from schemas.errors import BadRecord
 from schemas.messages import Feed, Item, Request
 from streams.recordings import Entry
 

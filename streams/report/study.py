@@ -12,7 +12,8 @@ from rerank.evaluation.figures import FIGURES_FORMAT, Figures, Traffic
 from rerank.evaluation.generations import RecordedTuning
 from rerank.evaluation.quality import Judge
 from rerank.inprocess import Engine
-from schemas.decoding import BadRecord, decode_event, decode_request
+from schemas.decoding import decode_event, decode_request
+from schemas.errors import BadRecord
 from schemas.generations import Generation, Params
 from schemas.rewards import Reward
 from schemas.settings import Settings

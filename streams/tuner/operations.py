@@ -10,9 +10,9 @@ from schemas.generations import PARAMS_FORMAT, Passthrough
 from schemas.settings import Settings
 from streams.errors import UserError
 from streams.kafka.topics import ensure_topics
+from streams.redis_link import RedisLink
 from streams.tuner.params import params_exist, params_topic
 from streams.tuner.store import Store, read_state
-from streams.users import connected
 
 
 async def operate(settings: Settings, profile: str, change: Callable[[State], None]) -> State:
@@ -22,8 +22,8 @@ async def operate(settings: Settings, profile: str, change: Callable[[State], No
         if not (state.setup or state.generations):
             raise never_tuned(settings, profile)
         await ensure_topics(settings, ["params"])
-    async with connected(settings, patient=False) as users, params_topic(settings) as params:
-        store = Store(settings, users)
+    async with RedisLink.open(settings, patient=False) as link, params_topic(settings) as params:
+        store = Store(settings, link)
         while True:
             await params.catch_up()
             state, loaded = await store.load(profile)

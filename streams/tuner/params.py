@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaProducer
 from rerank.tuning.controls import adopt
 from rerank.tuning.schedule import Schedule, decode_params
 from rerank.tuning.state import State
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.generations import Generation, Params
 from schemas.settings import Settings
 from streams.kafka import clients

@@ -17,11 +17,11 @@ from streams.kafka.agent import run_agent
 from streams.kafka.group import Group, joined
 from streams.kafka.outage import Outage
 from streams.kafka.topics import ensure_topics
+from streams.redis_link import RedisLink
 from streams.service import together
 from streams.tuner.params import ParamsTopic, params_topic
 from streams.tuner.store import Store
 from streams.tuner.watermark import POLL_SECONDS, tuners_group, watermark
-from streams.users import connected
 
 BATCH_RECORDS = 8192
 LOOK_USERS = 500_000
@@ -37,10 +37,10 @@ async def tune(settings: Settings) -> None:
     pace = settings.worker.model_copy(update={"batch_records": BATCH_RECORDS, "commit_seconds": POLL_SECONDS})
     name = tuners_group(settings)
     async with (
-        connected(settings) as users,
+        RedisLink.open(settings) as link,
         joined(settings.model_copy(update={"worker": pace}), name, [settings.topic("rewards")]) as group,
     ):
-        store = Store(settings, users)
+        store = Store(settings, link)
 
         async def handle(records: list[Record], _: Group) -> None:
             await store.keep(entries_of(records, settings))

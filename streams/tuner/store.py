@@ -15,7 +15,7 @@ from rerank.tuning.state import STATE_FORMAT, DayReport, State, from_json, to_js
 from rerank.tuning.sums import DaySums
 from schemas.settings import DEFAULT_PROFILE, Settings
 from streams.errors import UserError
-from streams.users import Users, connected
+from streams.redis_link import RedisLink
 
 # Closed days are deleted. This is for those that never close, such as one in the year 2099.
 _ENTRY_SECONDS = 30 * 86_400
@@ -47,9 +47,9 @@ return 1
 
 
 class Store:
-    def __init__(self, settings: Settings, users: Users) -> None:
+    def __init__(self, settings: Settings, link: RedisLink) -> None:
         self._prefix, self._user_cap = f"{settings.namespace}:tuning", settings.tuning.user_cap
-        self._redis, self._persist = users.redis, users.persist
+        self._redis, self._persist = link.redis, link.persist
 
     async def load(self, profile: str) -> tuple[State, bytes]:
         """The state, and the text that `save` needs to tell whether it has changed since."""
@@ -132,8 +132,8 @@ class Store:
 
 
 async def read_state(settings: Settings, profile: str = DEFAULT_PROFILE) -> State:
-    async with connected(settings, patient=False) as users:
-        state, _ = await Store(settings, users).load(profile)
+    async with RedisLink.open(settings, patient=False) as link:
+        state, _ = await Store(settings, link).load(profile)
     return state
 
 

@@ -12,7 +12,8 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaError
 
 from rerank.days import event_time
-from schemas.decoding import BadRecord, decode_event, decode_request
+from schemas.decoding import decode_event, decode_request
+from schemas.errors import BadRecord
 from schemas.messages import Record
 from schemas.settings import Settings
 from streams.kafka import clients

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rerank import Engine
-from schemas.decoding import BadRecord, decode_event, decode_item, decode_request
+from schemas.decoding import decode_event, decode_item, decode_request
+from schemas.errors import BadRecord
 from schemas.messages import Record
 from tests.support.messages import T, event, request, scored
 

@@ -13,7 +13,7 @@ from streams import user_admin
 from streams.drafts import PENDING_CAP
 from streams.errors import PartitionsLost
 from streams.protocol import Processor
-from streams.users import connected
+from streams.users import Users
 from tests.support.messages import HOUR, T, event, ids, request, scored
 
 
@@ -47,7 +47,7 @@ class Worker:
 @pytest.fixture
 async def pair(servers, namespace):
     settings = Settings(namespace=namespace, redis=servers.redis)
-    async with connected(settings) as users:
+    async with Users.open(settings) as users:
         yield Worker(settings, users), Worker(settings, users)
 
 

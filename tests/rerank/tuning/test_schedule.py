@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rerank.tuning.schedule import UNTUNED, Schedule
 from rerank.tuning.state import from_json
-from schemas.decoding import BadRecord
+from schemas.errors import BadRecord
 from schemas.generations import Arm, Generation, KindRates, Weights
 from tests.support.tuning import Site
 

@@ -16,8 +16,8 @@ from rerank import Engine
 from schemas.settings import Settings
 from streams.cli.app import build
 from streams.errors import UserError
+from streams.redis_link import RedisLink
 from streams.tuner.store import Store
-from streams.users import connected
 from tests.support.broker import Broker
 from tests.support.messages import DAY, MINUTE, T, event, ids, request, scored
 from tests.support.recordings import kcat, lines
@@ -179,8 +179,8 @@ def test_a_refused_report_leaves_every_file_as_it_was(tmp_path, out, cause):
 def test_a_running_system_is_read_from_kafka_and_its_tuner_from_redis(servers, namespace, tmp_path):
     async def store_history():
         settings = Settings(namespace=namespace, redis=servers.redis)
-        async with connected(settings, patient=False) as users:
-            await Store(settings, users).save(Site().live(3).state, b"")
+        async with RedisLink.open(settings, patient=False) as link:
+            await Store(settings, link).save(Site().live(3).state, b"")
 
     asyncio.run(store_history())
     broker = Broker(servers.brokers, namespace)

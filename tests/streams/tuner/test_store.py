@@ -5,16 +5,16 @@ import pytest
 from rerank.tuning.entries import Entries
 from schemas.settings import Settings
 from streams.errors import UserError
+from streams.redis_link import RedisLink
 from streams.tuner.store import Store
-from streams.users import connected
 from tests.support.tuning import reward
 
 
 @pytest.fixture
 async def opened(servers, namespace):
     settings = Settings(namespace=namespace, redis=servers.redis)
-    async with connected(settings, patient=False) as users:
-        yield Store(settings, users), users.redis
+    async with RedisLink.open(settings, patient=False) as link:
+        yield Store(settings, link), link.redis
 
 
 async def test_the_highest_version_is_kept_and_settled_days_are_deleted(opened, namespace):
