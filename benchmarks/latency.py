@@ -72,6 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rate", type=int, default=1000, help="lists a second")
     parser.add_argument("--seconds", type=int, default=15)
+    parser.add_argument("--repeats", type=int, default=1, help="of the echo and the worker, in turn")
     options = parser.parse_args()
     workload = Workload(lists=options.rate * (WARM_UP_SECONDS + options.seconds))
 
@@ -80,7 +81,10 @@ def main() -> None:
 
     print("| milliseconds | median | p99 | longest |\n| --- | --- | --- | --- |")
     with local_servers() as servers:
-        for name in None, "echo", FEEDLOOM:  # The first run only warms the broker's compiler.
+        for name in (
+            None,
+            *("echo", FEEDLOOM) * options.repeats,
+        ):  # The first run only warms the broker's compiler.
             with staged(servers, workload, name or "echo") as stage:
                 stage.start()
                 times = milliseconds(stage, options.rate)
