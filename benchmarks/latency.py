@@ -5,6 +5,7 @@ Each list is timed from the moment at which it was due, so a stall is not hidden
 
 import argparse
 import gc
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -80,11 +81,11 @@ def main() -> None:
         print(f"| {name} |", *(f"{ms:,.1f} |" for ms in np.percentile(times, [50, 99, 100])), flush=True)
 
     print("| milliseconds | median | p99 | longest |\n| --- | --- | --- | --- |")
+    # The private broker gives up Java's optimising compiler to start quickly; a production broker has it.
+    os.environ.setdefault("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4")
     with local_servers() as servers:
-        for name in (
-            None,
-            *("echo", FEEDLOOM) * options.repeats,
-        ):  # The first run only warms the broker's compiler.
+        # The first run only warms that compiler.
+        for name in (None, *("echo", FEEDLOOM) * options.repeats):
             with staged(servers, workload, name or "echo") as stage:
                 stage.start()
                 times = milliseconds(stage, options.rate)
