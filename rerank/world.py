@@ -8,7 +8,7 @@ from rerank.catalog_updates import Keeper
 from rerank.days import Calendar
 from rerank.profiles import Profile, compile_profiles
 from rerank.tuning.schedule import Schedule
-from schemas.decoding import decode_event, decode_item, decode_request
+from schemas.decoding import decode_event, decode_request, decode_update
 from schemas.errors import BadRecord
 from schemas.messages import EVENT_TYPES, Event, Item, Record, Request
 from schemas.settings import DEFAULT_PROFILE, Settings
@@ -50,10 +50,8 @@ class World:
             try:
                 if kind == "params":
                     self.schedule.apply_record(record.key, record.value)
-                elif record.value is None and record.key:
-                    updates.append((record, record.key.decode(errors="replace")))
                 else:
-                    updates.append((record, decode_item(record.value, problems)))
+                    updates.append((record, decode_update(record.key, record.value, problems)))
             except BadRecord as problem:
                 bad.append((record, problem))
             else:

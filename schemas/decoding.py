@@ -145,6 +145,13 @@ def decode_item(value: bytes, problems: list[BadRecord] | None = None) -> Item:
         return salvage_item(mended(value), Item, "the item", [] if problems is None else problems)
 
 
+def decode_update(
+    key: bytes | None, value: bytes | None, problems: list[BadRecord] | None = None
+) -> Item | str:
+    """A record of `items`: its item, or the id that a tombstone forgets."""
+    return key.decode(errors="replace") if value is None and key else decode_item(value, problems)
+
+
 @_of_json
 def decode_request(
     value: bytes, problems: list[BadRecord] | None = None, scores_required: bool = True

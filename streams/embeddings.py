@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from rerank.days import event_time
 from rerank.learning.eges.graph import Behaviour
-from schemas.decoding import decode_event, decode_fields, decode_item, decode_request
+from schemas.decoding import decode_event, decode_fields, decode_item, decode_request, decode_update
 from schemas.errors import BadRecord
 from schemas.messages import EVENT_TYPES, INTERACTIONS, BareRequest, Item, Record
 from schemas.settings.ranking import Events
@@ -107,14 +107,14 @@ class Corpus:
             self.unknown_types[meaning] += 1
 
     def _add_item(self, record: Record) -> None:
-        if record.value is None and record.key:
-            self.catalog[record.key.decode(errors="replace")] = None
+        item = decode_update(record.key, record.value)
+        if isinstance(item, str):
+            self.catalog[item] = None
             return
-        item_id = decode_item(record.value).item_id
         fields = decode_fields(record.value)
         fields.pop("embedding", None)
-        self._number(item_id)
-        self.catalog[item_id] = _encode_fields(fields).encode(errors="backslashreplace")
+        self._number(item.item_id)
+        self.catalog[item.item_id] = _encode_fields(fields).encode(errors="backslashreplace")
 
     def _add_candidates(self, record: Record) -> None:
         request = decode_request(record.value, scores_required=False)

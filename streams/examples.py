@@ -11,7 +11,7 @@ import msgspec
 from rerank.days import event_time
 from rerank.learning.ranking.examples import MAX_EXAMPLES, Examples, collect
 from rerank.learning.ranking.survey import Message, Timeline
-from schemas.decoding import decode_event, decode_item, decode_request
+from schemas.decoding import decode_event, decode_request, decode_update
 from schemas.errors import BadRecord
 from schemas.messages import Event, Feed, Item, Request
 from schemas.settings import Settings
@@ -74,8 +74,7 @@ def _decode(
     kind: str, timestamp: int, key: bytes | None, value: bytes | None, problems: list[BadRecord]
 ) -> tuple[int, Message]:
     if kind == "items":
-        forgotten = value is None and key is not None
-        return timestamp, key.decode(errors="replace") if forgotten and key else decode_item(value, problems)
+        return timestamp, decode_update(key, value, problems)
     message: Request | Event | Feed
     if kind == "candidates":
         message = decode_request(value, problems, scores_required=False)
