@@ -1,18 +1,42 @@
 """Dead letters back to the topics that they came from."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from schemas.messages import Record
 from schemas.settings import Settings, TopicKind
+from streams.kafka.follower import following
 from streams.outputs import trace_headers
-from streams.recordings import Entry
+from streams.recordings import BadLines, Entry
+from streams.recordings.publishing import publish_entries
 
 _INPUTS: tuple[TopicKind, ...] = ("candidates", "events", "items")
 
 
-def originals(
+async def resend_letters(
+    settings: Settings, letters: Iterable[Entry], causes: Sequence[str], bad_lines: BadLines
+) -> tuple[int, Counter[str]]:
+    """How many were sent, and how many were skipped for each reason."""
+    skipped, items = Counter[str](), list[Entry]()
+
+    def all_but_items() -> Iterator[Entry]:
+        for entry in _originals(letters, settings, causes, skipped):
+            if entry.kind == "items":
+                items.append(entry)
+            else:
+                yield entry
+
+    sent = await publish_entries(settings, all_but_items(), bad_lines)
+    current = await _still_newest(settings, items) if items else []
+    for entry in current:
+        entry.record.timestamp += 1  # To beat the original, should it land in another partition.
+    skipped["the item has a newer record"] = len(items) - len(current)
+    return sent + await publish_entries(settings, current, bad_lines), +skipped
+
+
+def _originals(
     entries: Iterable[Entry], settings: Settings, causes: Sequence[str], skipped: Counter[str]
 ) -> Iterator[Entry]:
     """Each recorded dead letter as the input that it was, once. `skipped` counts the others by reason."""
@@ -35,6 +59,27 @@ def originals(
         else:
             sent.add(origin)
             record = replace(entry.record, headers=trace_headers(entry.record))
-            if headers.get("timestamp", b"").isdigit():  # It stands in for a missing `ts`.
-                record.timestamp = int(headers["timestamp"])
+            for name in "partition", "offset", "timestamp":  # The last stands in for a missing `ts`.
+                if headers.get(name, b"").isdigit():
+                    setattr(record, name, int(headers[name]))
             yield replace(entry, kind=kind, record=record)
+
+
+async def _still_newest(settings: Settings, items: list[Entry]) -> list[Entry]:
+    """A record replaces its item's whole entry, so an old one would undo a later one, even a withdrawal."""
+    keys = {entry.record.key for entry in items}
+    newest: defaultdict[bytes | None, dict[int, Record]] = defaultdict(dict)
+    async with following(settings, [settings.topic("items")]) as follower:
+        async for records in follower.catch_up():
+            for record in records:
+                if record.key and record.key in keys:
+                    newest[record.key][record.partition] = record
+    return [
+        entry
+        for entry in items
+        if not any(_follows(record, entry.record) for record in newest[entry.record.key].values())
+    ]
+
+
+def _follows(one: Record, other: Record) -> bool:
+    return one.offset > other.offset if one.partition == other.partition else one.timestamp > other.timestamp

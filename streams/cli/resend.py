@@ -1,7 +1,6 @@
 """`feedloom resend`."""
 
 import sys
-from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,13 +22,13 @@ def resend(
     """Send mended dead letters, from `record --topic dead-letters`, back to their own topics."""
     import uvloop
 
-    from streams.dead_letters import originals
+    from streams.dead_letters import resend_letters
     from streams.recordings import BadLines, read
-    from streams.recordings.publishing import publish_entries
 
-    bad_lines, skipped = BadLines(), Counter[str]()
-    entries = originals(read(files, settings, bad_lines, "Sending"), settings, cause or (), skipped)
-    print(f"Sent {uvloop.run(publish_entries(settings, entries, bad_lines)):,} records.", file=sys.stderr)
+    bad_lines = BadLines()
+    letters = read(files, settings, bad_lines, "Sending")
+    sent, skipped = uvloop.run(resend_letters(settings, letters, cause or (), bad_lines))
+    print(f"Sent {sent:,} records.", file=sys.stderr)
     for reason, count in skipped.items():
         print(f"Skipped {count:,}: {reason}.", file=sys.stderr)
     bad_lines.raise_if_any()
