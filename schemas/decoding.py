@@ -22,7 +22,7 @@ from schemas.messages import (
     Number,
     Request,
 )
-from schemas.salvage import mended, salvage_item, salvage_request
+from schemas.salvage import mended, raw_fields, salvage_item, salvage_request
 
 Decoded = TypeVar("Decoded")
 Options = ParamSpec("Options")
@@ -75,10 +75,9 @@ def peek_user(value: bytes | None) -> str | None:
 
 def decode_return_address(value: bytes | None) -> Request | None:
     """As much of a refused request as an error reply needs."""
-    with suppress(BadRecord):
-        if isinstance(fields := decode_fields(value), dict):
-            address = {name: fields.get(name) for name in ("request_id", "reply_topic", "reply_partition")}
-            return decode_request(json.dumps(address).encode())
+    for optional in ("context", "user_id"), ("context",):  # The user's id may be what was refused.
+        with suppress(BadRecord):
+            return decode_request(_only(value, "request_id", "reply_topic", "reply_partition", *optional))
     return None
 
 
@@ -119,6 +118,13 @@ def _of_json(
 def decode_fields(value: bytes) -> Any:
     """The message as it was written, with the fields that we do not know."""
     return json.loads(value)
+
+
+@_of_json
+def _only(value: bytes, *names: str) -> bytes:
+    return msgspec.json.encode(
+        {name: raw for name, raw in raw_fields(mended(value)).items() if name in names}
+    )
 
 
 @_of_json

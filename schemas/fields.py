@@ -49,8 +49,8 @@ def optional_id(value: str | int | None, field: str) -> str | None:
 
 
 def optional_time(value: int | float | str | None, field: str) -> int | None:
-    # Zero is what typed producers write for a time that was never set.
-    return None if value is None else to_millis(value, field) or None
+    # Zero and "" are what typed producers write for a time that was never set.
+    return None if not value else to_millis(value, field) or None
 
 
 def to_millis(time: int | float | str, field: str) -> int:

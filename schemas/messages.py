@@ -47,8 +47,8 @@ class Item(Struct, gc=False, omit_defaults=True):
 
     item_id: Id
     type: Label | None = None
-    category: Label | list[Label] | None = None
-    tags: Annotated[list[Label], Meta(max_length=MAX_LABELS)] | Label | None = None
+    category: Label | list[Label | None] | None = None
+    tags: Annotated[list[Label | None], Meta(max_length=MAX_LABELS)] | Label | None = None
     author: Label | None = None
     attributes: Annotated[dict[str, Value], Meta(max_length=MAX_LABELS)] | None = None
     embedding: Annotated[list[float], Meta(max_length=MAX_DIMENSIONS)] | None = None
@@ -78,7 +78,7 @@ class Request(Struct, gc=False, omit_defaults=True):
     explain: bool | None = None
     reply_topic: str | None = None
     reply_partition: Count | None = None
-    deadline_ms: Count | None = None
+    deadline_ms: Annotated[float, Meta(ge=0)] | None = None
 
 
 class BareRequest(Request):

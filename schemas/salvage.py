@@ -17,7 +17,7 @@ _UNCHECKED: Decoder[Any] = Decoder(
     msgspec.defstruct("Request", [("candidates", list[Raw] | None, None)], bases=(Request,)), strict=False
 )
 _LENIENT = {kind: Decoder(kind, strict=False) for kind in (Candidate, Item)}
-_FIELDS = Decoder(dict[str, Raw])
+raw_fields = Decoder(dict[str, Raw]).decode
 
 # Real producers write two things that are not JSON: NaN or Infinity, and half of an emoji.
 _CONSTANT = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|-?Infinity|NaN', re.DOTALL)
@@ -57,7 +57,7 @@ def salvage_item(
         item: Described = normalise(decoder.decode(value), scores_required)
         if all(map(math.isfinite, item.embedding or ())):
             return item
-    fields = _FIELDS.decode(value)
+    fields = raw_fields(value)
     embedding = bytes(fields.pop("embedding", b""))
     item = normalise(decoder.decode(msgspec.json.encode(fields)), scores_required)
     if embedding.count(b",") >= MAX_DIMENSIONS:

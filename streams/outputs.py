@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
+from rerank.days import event_time
 from schemas.decoding import decode_return_address
 from schemas.errors import BadRecord
 from schemas.messages import Feed, Record, Request
@@ -45,7 +46,7 @@ class Outputs:
         return output
 
     def error(self, record: Record, request: Request, error: str) -> Output:
-        ts = record.timestamp if request.ts is None else request.ts
+        ts = event_time(request.ts, record.timestamp)
         feed = Feed(request.request_id, request.user_id, ts, [], context=request.context, error=error)
         return self.feed(record, request, feed)
 
@@ -55,6 +56,8 @@ class Outputs:
         if self._replies and record.topic == self._lists and not problem.served:
             request = decode_return_address(record.value)
             if request and request.reply_topic in self._replies:
+                if problem.cause == "too_large":  # The reply itself must fit.
+                    request.context = msgspec.UNSET
                 outputs.append(self.error(record, request, str(problem)))
         return outputs
 

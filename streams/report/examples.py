@@ -51,8 +51,12 @@ class Examples:
 
 def _shown(item_id: str, descriptions: Sequence[Item], clicked: set[int]) -> Shown:
     title = next((str(item.title) for item in descriptions if item.title is not None), None)
-    path = next((item.category for item in descriptions if item.category not in (None, [])), None)
-    category = " / ".join(map(str, path if isinstance(path, list) else [path])) if path is not None else None
+    category = next(filter(None, map(_path, descriptions)), None)
     return Shown(
         item_id, title and title[:_CHARACTERS], category and category[:_CHARACTERS], key(item_id) in clicked
     )
+
+
+def _path(item: Item) -> str:
+    levels = item.category if isinstance(item.category, list) else [item.category]
+    return " / ".join(str(level) for level in levels if level not in (None, ""))

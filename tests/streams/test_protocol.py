@@ -77,6 +77,25 @@ async def test_a_served_request_retried_past_its_deadline_gets_its_feed(pair):
     assert await one.run(one.record(1, listed | {"deadline_ms": 1})) == [feeds, []]
 
 
+async def test_a_deadline_may_have_a_fraction(pair):
+    one, _ = pair
+    lists = (request(scored("a"), deadline_ms=time.time() * 1000 + ms + 0.5) for ms in (HOUR, -HOUR))
+    feeds, _ = await one.run(*(one.record(offset, listed) for offset, listed in enumerate(lists)))
+    assert [feed.get("error") for feed in feeds] == [None, "expired"]
+
+
+@pytest.mark.parametrize(("fault", "user"), [({"k": "ten"}, "u"), ({"user_id": ["u"]}, None)])
+async def test_an_error_reply_carries_the_context_and_the_user(servers, namespace, fault, user):
+    settings = Settings(namespace=namespace, redis=servers.redis, topics={"replies": ["replies"]})
+    async with Users.open(settings) as users:
+        one = Worker(settings, users)
+        await one.run(one.record(0, request([], reply_topic="replies", context={"line": 7}) | fault))
+    (reply,) = (output for output in one.batch.outputs if output.topic == "replies")
+    feed = json.loads(reply.value)
+    assert (feed["context"], feed["user_id"], reply.key) == ({"line": 7}, user, user and user.encode())
+    assert feed["error"].startswith("invalid_field")
+
+
 @pytest.mark.parametrize("timestamp", [-1, 2 * T])
 async def test_a_wild_kafka_timestamp_gives_way_to_the_clock(pair, timestamp):
     one, _ = pair
