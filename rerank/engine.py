@@ -9,20 +9,29 @@ from msgspec import Struct
 from rerank import repeats
 from rerank.days import event_time
 from rerank.explain import explain
-from rerank.exposure import INTERACTED, Indices, kind_seen, with_hidden, with_seen, with_shown
+from rerank.exposure import (
+    INTERACTED,
+    Indices,
+    kind_seen,
+    restore_outline,
+    with_hidden,
+    with_seen,
+    with_shown,
+)
 from rerank.hashing import key, keys
 from rerank.items import Rows
 from rerank.profiles import Profile
 from rerank.ranking import Ranked, keys_of, rank
 from rerank.rewards import Ledger, count_click, count_interaction
-from rerank.slate import gather
+from rerank.slate import Keys, gather
 from rerank.state import DAY, Page, Tally, User
 from rerank.tuning.schedule import UNTUNED, Treatment
 from rerank.world import World
-from schemas.messages import Event, Feed, Request
+from schemas.messages import BareRequest, Event, Feed, Request
 from schemas.settings import DEFAULT_PROFILE
 
 _ONLY_ROW: Indices = np.zeros(1, np.int64)
+_OFFERED = 64
 
 
 class Outcome(Struct):
@@ -46,17 +55,16 @@ def step(world: World, user: User, message: Request | Event, record_timestamp: i
 def _serve(world: World, user: User, request: Request, now: int) -> Outcome:
     item_keys = keys_of(request.candidates or [])
     request_key, digest = key(request.request_id), zlib.crc32(item_keys.data)
-    ts = now if request.ts is None else request.ts
-    if page := repeats.earlier_page(user, request_key, digest, ts, world.memory):
+    if page := repeats.earlier_page(user, request_key, digest, now, world.memory):
         return Outcome(repeats.render(request, page), page, repeated=True)
 
     profile = world.profile_for(request)
     ledger = _ledger(world, user, now)
-    tally = ledger.for_list(profile.name)
+    tally = ledger.for_profile(profile.name)
     ranked = rank(world, user, request, item_keys, profile, _treatment(world, profile, request, tally), now)
 
     name = None if profile.name == DEFAULT_PROFILE else profile.name
-    page = Page(request_key, ts, digest, profile.hash, name, tally.generation, tally.arm)
+    page = Page(request_key, now, digest, world.hash_of(profile), name, tally.generation, tally.arm)
     explanation = msgspec.json.encode(explain(ranked, world.catalog, now)) if request.explain else b""
     feed = repeats.fill(page, request, ranked, explanation)
     repeats.keep_page(user, page, now, world.memory)
@@ -66,6 +74,9 @@ def _serve(world: World, user: User, request: Request, now: int) -> Outcome:
     tally.lists += 1
     if world.memory.seen_on == "served":
         _show(world, user, tally, ranked.slate.rows, ranked.picks + ranked.history)
+    elif user.offered or not isinstance(request, BareRequest):
+        picks, limit = ranked.picks + ranked.history, max(_OFFERED, ranked.k)
+        user.offered = with_shown(user.offered, ranked.slate.rows, picks, limit).tobytes()
     return Outcome(feed, page, ledger.changed, ranked)
 
 
@@ -74,13 +85,13 @@ def _observe(world: World, user: User, event: Event, now: int) -> Outcome:
     if event.event_id is not None and repeats.is_repeated_event(user, event.event_id, now, memory):
         return Outcome(repeated=True)
     ledger = _ledger(world, user, now)
-    several = event.request_id is not None and len(user.tallies) > 1
-    tally = ledger.for_event(repeats.profile_of(user, str(event.request_id)) if several else None)
+    profile = event.request_id and repeats.profile_of(user, event.request_id)
+    tally = ledger.for_profile(profile) if profile else ledger.for_latest()
     item_key = keys([event.item_id])
     if meaning == "hide":
         user.hidden = with_hidden(user.hidden, int(item_key[0]), user.clock // DAY, memory.hidden_items)
     elif meaning != "impression":
-        rows = gather(world.catalog, item_key).rows
+        rows = _as_served(world, user, item_key)
         kind = kind_seen(user.seen, rows)
         if meaning == "click":
             count_click(tally, now, event.item_id, kind)
@@ -91,12 +102,19 @@ def _observe(world: World, user: User, event: Event, now: int) -> Outcome:
         mark = 0 if meaning == "click" else INTERACTED
         user.seen = with_seen(user.seen, rows, _ONLY_ROW, mark, memory.seen_items).tobytes()
     elif memory.seen_on == "impression":
-        _show(world, user, tally, gather(world.catalog, item_key).rows, _ONLY_ROW)
+        _show(world, user, tally, _as_served(world, user, item_key), _ONLY_ROW)
     return Outcome(tallies=ledger.changed)
 
 
+def _as_served(world: World, user: User, item_key: Keys) -> Rows:
+    rows = gather(world.catalog, item_key).rows
+    if user.offered:
+        restore_outline(user.offered, rows, world.catalog.kind_depth)
+    return rows
+
+
 def _ledger(world: World, user: User, now: int) -> Ledger:
-    return Ledger(user, now, world.calendar.day(now), world.settings.days.lateness_days)
+    return Ledger(user, now, world.calendar, world.settings.days.lateness_days)
 
 
 def _treatment(world: World, profile: Profile, request: Request, tally: Tally) -> Treatment:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rerank.items import LEVELS, Rows
+from rerank.items import LEVELS, Rows, kind_of
 from rerank.jit import kernel
 
 # `hours` counts back from the user's clock. `marks` counts showings since the last click, below INTERACTED.
@@ -102,6 +102,15 @@ def with_shown(window: bytes, rows: Rows, picks: Indices, limit: int) -> Bytes:
     for i in range(len(picks)):
         copy_outline(rows[picks[i]], entries[len(shown) + i])
     return entries[max(0, len(entries) - limit) :].view(np.uint8)
+
+
+@kernel
+def restore_outline(window: bytes, rows: Rows, kind_depth: int) -> None:
+    """Describe the one item in `rows` as it last stood in `window`."""
+    for entry in np.frombuffer(window, SHOWN):
+        if entry["key"] == rows[0]["key"]:
+            copy_outline(entry, rows[0])
+            rows[0]["kind"] = kind_of(rows[0], kind_depth)
 
 
 @kernel

@@ -81,6 +81,14 @@ def kind_code(token: int) -> int:
 
 
 @kernel
+def kind_of(row: Any, kind_depth: int) -> int:
+    token = row["type"]
+    for level in range(kind_depth):
+        token = row["path"][level] or token
+    return kind_code(token)
+
+
+@kernel
 def _describe(
     hashes: NDArray[np.uint64], starts: NDArray[np.int64], packed: bytes, embeddings: bytes, kind_depth: int
 ) -> tuple[Rows, Words]:
@@ -100,7 +108,7 @@ def _describe(
                 prefix = extend_path(prefix, to_token(hashes[j]))
                 row["path"][depth] = prefix
                 depth += 1
-        row["kind"] = kind_code(row["path"][min(depth, kind_depth) - 1] if depth else row["type"])
+        row["kind"] = kind_of(row, kind_depth)
         row["start"] = at
         row["tags"] = _write_sorted(hashes, starts[group + 4], starts[group + 5], 1, words, at)
         at += row["tags"]

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from operator import attrgetter
 
+from rerank.days import Calendar
 from rerank.state import VISIT_GAP, Tally, User
 from schemas.rewards import REWARD_FORMAT, Opened, Reward
 from schemas.settings import DEFAULT_PROFILE
@@ -17,10 +18,14 @@ class Ledger:
 
     __slots__ = ("_day", "_time", "_user", "changed", "late")
 
-    def __init__(self, user: User, time: int, day: int, lateness_days: int) -> None:
+    def __init__(self, user: User, time: int, calendar: Calendar, lateness_days: int) -> None:
+        day = calendar.day(time)
         self._user, self._time, self._day = user, time, day
         self.changed: list[Tally] = []
         self.late = day < user.newest_day - lateness_days and bool(user.tallies)
+        if self.late and calendar.day(user.clock) < user.newest_day - lateness_days:
+            # Not even the newest record would count, so the days kept are of another calendar.
+            self.late, user.tallies, user.visited_days = False, [], 0
         if self.late:
             newest = max(user.tallies, key=lambda tally: tally.day)
             newest.late += 1
@@ -28,25 +33,25 @@ class Ledger:
         elif day != user.newest_day or not user.visited_days & 1:
             self._mark_visited(lateness_days)
 
-    def for_list(self, profile: str) -> Tally:
-        """The tally that a list under this profile adds to. That of a late record is never published."""
-        today = self._today()
-        for tally in today:
+    def for_profile(self, profile: str) -> Tally:
+        """The tally that a record of this profile adds to. That of a late record is never published."""
+        for tally in self._today():
+            if tally.guessed and tally.profile != profile:
+                self._touch(Tally(self._day, tally.profile))  # Takes back what was published under the guess.
+                tally.profile = profile
             if tally.profile == profile:
+                tally.guessed = False
                 return self._visit(tally)
-        if len(today) == 1 and not today[0].lists:
-            # Events that were read before their list had to guess the profile. Take the guess back.
-            self._touch(Tally(self._day, today[0].profile))
-            today[0].profile = profile
-            return self._visit(today[0])
         return self._visit(self._open(profile))
 
-    def for_event(self, profile: str | None) -> Tally:
-        """That of the event's own list where its profile is known, else of the day's latest activity."""
-        today = self._today() or [self._open(DEFAULT_PROFILE)]
-        if len(today) > 1:
-            today.sort(key=lambda tally: (tally.profile != profile, -tally.visits[-1]))
-        return self._visit(today[0])
+    def for_latest(self) -> Tally:
+        """For an event whose list is not known: the tally of the profile last used."""
+        if today := self._today():
+            return self._visit(today[0] if len(today) == 1 else max(today, key=_last_active))
+        before = max(self._user.tallies, key=_last_active, default=None)
+        tally = self._open(before.profile if before else DEFAULT_PROFILE)
+        tally.guessed = True
+        return self._visit(tally)
 
     def _today(self) -> list[Tally]:
         return [] if self.late else [tally for tally in self._user.tallies if tally.day == self._day]
@@ -91,6 +96,10 @@ class Ledger:
         tally.version = self._user.reward_version = max(self._user.reward_version + 1, self._time)
         if not any(tally is other for other in self.changed):
             self.changed.append(tally)
+
+
+def _last_active(tally: Tally) -> int:
+    return tally.visits[-1]
 
 
 def count_click(tally: Tally, time: int, item_id: str, kind: int) -> None:

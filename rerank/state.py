@@ -53,6 +53,8 @@ class Tally(Struct, array_like=True):
     first: tuple[int, str, int] | None = None
     last: tuple[int, str, int] | None = None
     kinds: dict[int, tuple[int, int]] = {}
+    guessed: bool = False
+    """No record has named its profile yet."""
 
 
 class User(Struct, array_like=True):
@@ -74,6 +76,8 @@ class User(Struct, array_like=True):
     visited_days: int = 0
     """Bit n is set if the user visited n days before `newest_day`."""
     reward_version: int = 0
+    offered: bytes = b""
+    """The inline items last served, while only impressions count as seen: an event names just an id."""
 
     def advance(self, time: int, memory: Memory) -> None:
         """Move the clock forward: end the visit, and forget what has expired."""
@@ -85,7 +89,7 @@ class User(Struct, array_like=True):
         if hours and self.seen:
             self.seen = aged(self.seen, hours, memory.seen_hours).tobytes()
         if idle > memory.seen_hours * HOUR:
-            self.shown = b""
+            self.shown = self.offered = b""
         if idle > memory.idle_days * DAY:
             self.clicks, self.usual_visit, self.pages, self.event_ids = b"", 0, [], b""
         if self.hidden and time // DAY > self.clock // DAY:

@@ -24,5 +24,6 @@ def warm_up(settings: Settings, model: "RankingModel | None" = None) -> None:
             candidates += [{"item_id": str(number), "score": 0} for number in range(pool)]
             request = {"request_id": name, "user_id": "u", "ts": hour * 3600, "candidates": candidates}
             engine.rank(request | {"profile": profile, "k": 2, "explain": bool(inline)})
-        engine.observe({"event_id": hour, "user_id": "u", "item_id": "known", "type": "click"})
+        for kind in "impression", "click":
+            engine.observe({"event_id": f"{kind}{hour}", "user_id": "u", "item_id": "known", "type": kind})
     engine.observe({"user_id": "u", "item_id": "known", "type": "hide"})

@@ -1,5 +1,6 @@
 """All that the engine knows besides the user: settings, catalog, generations and model."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -84,6 +85,12 @@ class World:
     def profile_for(self, request: Request) -> Profile:
         profiles = self._stand_ins if self.schedule.passthrough else self.profiles
         return profiles[request.profile or DEFAULT_PROFILE]
+
+    def hash_of(self, profile: Profile) -> int:
+        """Of the settings that decide this profile's feeds, and of the model now in force."""
+        if self.model is None or profile.passthrough:
+            return profile.hash
+        return zlib.crc32(self.model.id.encode(), profile.hash)
 
     def why_ignored(self, event: Event) -> str | None:
         if self.settings.events.is_foreign(event.domain):

@@ -120,7 +120,7 @@ class Days(Section):
     """The IANA time zone whose midnight starts a day."""
     length_seconds: int = Field(86_400, ge=1)
     """The length of a day. Shorten it for trials."""
-    lateness_days: int = Field(4, ge=1, le=20)
+    lateness_days: int = Field(7, ge=1, le=20)
     """A record is late when its day is more than this many days before the user's newest."""
 
     @field_validator("timezone")

@@ -1,3 +1,4 @@
+import json
 import random
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 from rerank import Engine
 from schemas.generations import Passthrough
+from schemas.messages import Record
 from tests.support.messages import DAY, HOUR, MINUTE, T, event, ids, request, scored
 
 NUMBERS = [str(number) for number in range(100)]
@@ -203,3 +205,39 @@ def test_a_whole_number_is_one_label_however_it_is_written(rule, given):
     engine = Engine({"rules": {"block": {"no": {"attributes": {"rooms": rule}}}}})
     listed = scored("ab", attributes=lambda name: {"rooms": given if name == "a" else 3.05})
     assert ids(engine.rank(request(listed))) == ["b"]
+
+
+def test_a_wild_time_gives_way_on_the_feed_and_in_the_retry_window():
+    engine = Engine()
+    lists = (request(scored("ab"), request_id="r", k=1, ts=ts) for ts in (2 * T, None))
+    records = (Record("candidates", 0, 0, T, None, json.dumps(one).encode()) for one in lists)
+    first, retry = (engine.process("candidates", record).feed for record in records)
+    assert (first.ts, retry) == (T, first)
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+def test_impressions_of_every_served_inline_item_give_the_feeds_of_counting_what_is_served(depth):
+    rules = {"limit": {"authors": {"per": "author", "at_most": 1, "within": 4}}}
+    served, reported = (
+        Engine({"memory": {"seen_on": on, "kind_depth": depth}, "rules": rules})
+        for on in ("served", "impression")
+    )
+    for seed in range(12):
+        listed = request(varied(seed, 60), k=3)
+        page = ids(served.rank(listed))
+        assert ids(reported.rank(listed)) == page
+        for item in page:
+            reported.observe(event("impression", item))
+        for engine in served, reported:
+            engine.observe(event("click", page[0]))
+    kinds = [engine.users["u"].tallies[0].kinds for engine in (served, reported)]
+    assert kinds[0] == kinds[1]
+    assert 0 not in kinds[0]
+
+
+@pytest.mark.parametrize("blank", [None, "", float("nan")])
+def test_a_blank_level_or_tag_is_absent(blank):
+    engine = Engine({"rules": {"block": {"g": {"categories": "casino"}, "h": {"tags": "odds"}}}})
+    engine.add_items([json.dumps({"item_id": "a", "category": ["casino", blank], "published_at": blank})])
+    tags = {"b": [blank, "odds"], "c": [blank]}
+    assert ids(engine.rank(json.dumps(request(scored("abc", tags=tags.get))))) == ["c"]

@@ -27,13 +27,14 @@ def rewards(messages, settings=None, timestamp=None):
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata"])
 @pytest.mark.parametrize("seed", range(15))
 def test_totals_equal_a_plain_count_in_any_order(seed, zone):
+    """Over the seven days that Kafka keeps by default."""
     draw = random.Random(seed)
-    starts = [T + draw.randrange(4 * DAY) for _ in range(4)]
+    starts = [T + draw.randrange(7 * DAY) for _ in range(4)]
     times = [draw.choice(starts) + draw.randrange(12) * 10 * MINUTE for _ in range(30)]
     messages = [
         draw.choice([request(scored("abc"), ts=ts), event(draw.choice(["click", "like"]), str(n), ts=ts)])
         for n, ts in enumerate(times)
-        if ts < T + 4 * DAY
+        if ts < T + 7 * DAY
     ]
     days = {}
     for message in sorted(messages, key=lambda message: (message["ts"], message.get("item_id", ""))):
@@ -63,13 +64,13 @@ def test_repeated_ids_count_once_even_when_the_other_topic_is_read_far_ahead():
 
 def test_a_record_past_the_lateness_is_counted_as_late_and_nothing_else():
     (reward,) = rewards(
-        [request(scored("ab")), event("click", "a", ts=T - 5 * DAY), request(scored("c"), ts=1)]
+        [request(scored("ab")), event("click", "a", ts=T - 8 * DAY), request(scored("c"), ts=1)]
     )
     assert (reward.late, reward.clicks, reward.impressions, reward.visits) == (2, 0, 2, 1)
 
 
 def test_a_late_record_stays_out_of_a_day_that_is_still_kept():
-    lists = [request([]), request([], ts=T + 5 * DAY)]
+    lists = [request([]), request([], ts=T + 8 * DAY)]
     found = rewards([*lists, event("click", "a"), event("click", "b", ts=T + DAY)])
     assert [(reward.clicks, reward.late) for reward in found] == [(0, 0), (1, 0), (0, 1)]
 
@@ -88,6 +89,33 @@ def test_a_click_belongs_to_the_profile_of_the_request_that_it_names():
     lists = [request(scored("a"), profile="b", request_id="r"), request(scored("a"), ts=T + 1)]
     found = rewards([*lists, event("click", "a", request_id="r", ts=T + 2)], {"profiles": {"b": {}}})
     assert [(reward.profile, reward.clicks) for reward in found] == [("b", 1), ("default", 0)]
+
+
+@pytest.mark.parametrize(("first", "second"), [("b", "default"), ("default", "b")])
+def test_a_click_after_midnight_stays_with_the_profile_of_its_list(first, second):
+    midnight = (T // DAY + 1) * DAY
+    messages = [
+        request(scored("a"), profile=first, request_id="r", ts=midnight - 5000),
+        event("click", "a", request_id="r", ts=midnight + 3000),
+        request(scored("a"), profile=second, ts=midnight + MINUTE),
+    ]
+    today = rewards(messages, {"profiles": {"b": {}}})[1:]
+    assert {r.profile: (r.clicks, r.lists) for r in today} == {first: (1, 0), second: (0, 1)}
+
+
+def test_a_click_that_names_no_list_goes_to_the_profile_last_used_even_yesterday():
+    messages = [request(scored("a"), profile="b"), event("click", "a", ts=T + DAY)]
+    assert [(r.profile, r.clicks) for r in rewards(messages, {"profiles": {"b": {}}})] == [("b", 0), ("b", 1)]
+
+
+@pytest.mark.parametrize("trial", [{"length_seconds": 60}, {"length_seconds": 86_000}, {"timezone": "Japan"}])
+def test_totals_go_on_after_a_change_of_calendar(trial):
+    before, after = Engine({"days": trial}), Engine()
+    before.rank(request(scored("a")))
+    after.users = before.users
+    clicked = json.dumps(event("click", "a", ts=T + MINUTE)).encode()
+    reward = after.process("events", Record("events", 0, 0, T + MINUTE, None, clicked)).rewards[-1]
+    assert (reward.day, reward.clicks, reward.late, reward.prior_days) == (T // DAY, 1, 0, 0)
 
 
 def test_the_length_of_a_day_is_a_setting():

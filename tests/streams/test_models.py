@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rerank import Engine
 from rerank.items import describe
 from streams import models
 from streams.errors import UserError
+from tests.support.messages import request, scored
 from tests.support.tastes import START, catalog
 
 STORED = Path(__file__).parents[1] / "stored" / "model-v1.npz"
@@ -48,6 +50,13 @@ def test_a_saved_model_comes_back_the_same(tmp_path):
     assert loaded.id == model.id != models.load(STORED).id
     assert (chances(loaded) == chances(model)).all()
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_the_hash_on_a_feed_tells_models_apart():
+    model = models.load(STORED)
+    engines = [Engine(model=one) for one in (None, model, bolder(model), models.load(STORED))]
+    hashes = [engine.rank(request(scored("ab")))["settings"] for engine in engines]
+    assert (len(set(hashes)), hashes[1]) == (3, hashes[3])
 
 
 def test_serving_imports_no_training_framework():

@@ -31,6 +31,17 @@ def test_a_user_of_format_1_keeps_every_memory():
     assert ids(engine.rank(request(scored("abcd")))) == ["d", "a", "b"]
 
 
+def test_a_user_of_format_1_keeps_inline_items_and_a_guessed_profile():
+    """This user was served an inline item a by acme, and on the next day liked something of no known list."""
+    rules = {"limit": {"authors": {"per": "author", "at_most": 1, "within": 2}}}
+    engine = Engine({"memory": {"seen_on": "impression"}, "profiles": {"p": {"rules": rules}}})
+    user = engine.users["u"] = user_values.load((STORED / "user-1-impressions.bin").read_bytes()).user
+    engine.observe(event("impression", "a", ts=T + DAY))
+    listed = request(scored("bc", author={"b": "acme", "c": "other"}.get), ts=T + DAY, k=1, profile="p")
+    assert ids(engine.rank(listed)) == ["c"]
+    assert [(tally.profile, tally.interactions) for tally in user.tallies] == [("default", 0), ("p", 1)]
+
+
 def test_a_reward_of_format_1_is_read():
     reward = msgspec.json.decode((STORED / "reward-1.json").read_bytes(), type=Reward)
     assert (reward.day, reward.lists, reward.impressions, reward.clicks) == (T // DAY, 2, 2, 1)
