@@ -1,16 +1,16 @@
 """Settings from a file, the environment and the command line; each wins over the one before."""
 
-import os
 import tomllib
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin
+from typing import Any
 
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import ValidationError
 
 from schemas.settings import Settings, merged
+from schemas.settings.kinds import kind_at
+from schemas.settings.text import parse
+from streams.environment import variables
 from streams.errors import UserError
 
 
@@ -19,11 +19,12 @@ def load_settings(
 ) -> Settings:
     """`flags` are top-level settings that have an option of their own; None means not given."""
     given = _read_file(file) if file else {}
-    kinds = dict(leaves(Settings))
-    flat_kinds = {key.replace(".", "_"): kind for key, kind in kinds.items()}  # Kafka's names have more dots.
-    for key, text in [*_from_environment(kinds), *map(_split, assignments or ())]:
-        change = _parse(text, flat_kinds.get(key.replace(".", "_")))
-        for part in reversed(key.split(".")):
+    for path, text in [*variables(given), *map(_split, assignments or ())]:
+        try:
+            change = parse(text, kind_at(path))
+        except ValueError as error:
+            raise UserError(f"setting {'.'.join(path)}: {error}") from None
+        for part in reversed(path):
             change = {part: change}
         given = merged(given, change)
     given |= {name: value for name, value in flags.items() if value is not None}
@@ -31,15 +32,6 @@ def load_settings(
         return Settings.model_validate(given)
     except ValidationError as error:
         raise UserError("; ".join(map(_explain, error.errors()))) from None
-
-
-def leaves(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each setting's dotted name and type."""
-    for name, field in section.model_fields.items():
-        if isinstance(field.default, BaseModel):
-            yield from leaves(type(field.default), f"{prefix}{name}.")
-        else:
-            yield prefix + name, field.annotation
 
 
 def _read_file(file: Path) -> dict[str, Any]:
@@ -51,31 +43,11 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise UserError(f"{file} is not valid UTF-8 TOML: {error}") from None
 
 
-def _from_environment(kinds: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for key in kinds:
-        for separator in ("_", "__"):
-            text = os.environ.get("FEEDLOOM_" + key.upper().replace(".", separator))
-            # Kubernetes sets <SERVICE>_PORT=tcp://... for every service, whatever we call our settings.
-            if text and not text.startswith("tcp://"):
-                yield key, text
-
-
-def _split(assignment: str) -> tuple[str, str]:
+def _split(assignment: str) -> tuple[list[str], str]:
     key, equals, text = assignment.partition("=")
     if not equals:
         raise UserError("--set takes key=value, as in --set diversity.theta=0.5")
-    return key.strip(), text.strip()
-
-
-def _parse(text: str, kind: Any) -> Any:
-    """Lists and tables are TOML. All else stays text, which the setting's own type then reads."""
-    is_text = get_origin(kind) in (None, UnionType) and {str, SecretStr}.intersection((kind, *get_args(kind)))
-    if text.startswith(("[", "{", '"', "'")) and not is_text:
-        with suppress(tomllib.TOMLDecodeError):
-            return tomllib.loads(f"value = {text}")["value"]
-    if get_origin(kind) in (tuple, list):
-        return [part.strip() for part in text.split(",") if part.strip()]
-    return text
+    return key.strip().split("."), text.strip()
 
 
 def _explain(error: Any) -> str:

@@ -3,6 +3,7 @@ import tomllib
 import pytest
 from typer.testing import CliRunner
 
+from schemas.settings import Settings
 from streams.cli.app import build
 from streams.config import load_settings
 from streams.errors import UserError
@@ -55,6 +56,8 @@ def test_a_profile_inherits_what_it_leaves_out():
         ("tuning.profiles=missing", "missing"),
         ("topics.feeds=feedloom.events", "same name"),
         ("value_share.target=0.2", "which content"),
+        ("rules.block.g.tags=[a,b]", "rules.block.g.tags: write a list"),
+        ("rules.block.g.tags=", "rules.block.g.tags: write a list"),
         ("theta", "key=value"),
     ],
 )
@@ -87,3 +90,67 @@ def test_what_config_prints_can_be_loaded(tmp_path):
     file = tmp_path / "settings.toml"
     file.write_text(CliRunner().invoke(build(), ["config", *(f"--set={one}" for one in assignments)]).stdout)
     assert load_settings(file).model_dump() == load_settings(None, assignments).model_dump()
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "toml"),
+    [
+        ("rules.block.no_bets.tags", "casino, betting", '["casino", "betting"]'),
+        ("rules.block.g.tags", '"a,b"', '["a,b"]'),
+        ("rules.block.g.tags", '"a", "b"', '["a", "b"]'),
+        ("rules.block.g.items", "007,1.10", '["007", "1.10"]'),
+        ("rules.block.g.attributes.home_city", "Leeds,York", '["Leeds", "York"]'),
+        ("rules.block.g.attributes.paid", "true,3.0", "[true, 3]"),
+        ("rules.block.g", '{tags = "a"}', '{tags = "a"}'),
+        ("value_share.categories", "housing,cars", '["housing", "cars"]'),
+        ("value_share.categories", '[["jobs", "drivers"]]', '[["jobs", "drivers"]]'),
+        ("profiles.x.recall.types", "video,article", '["video", "article"]'),
+        ("profiles.x.rules.block.g.authors", "a,b", '["a", "b"]'),
+        ("profiles.x.diversity.theta", "0.25", "0.25"),
+        ("recall.quotas.item_cf", "1_000", "1000"),
+        ("tuning.bounds.theta", "0.3,0.5", "[0.3, 0.5]"),
+        ("events.types.tap", "click", '"click"'),
+        ("events.domain", '"shop"', '"shop"'),
+        ("events.domain", "true", '"true"'),
+        ("brokers", "[::1]:9092,b:1", '"[::1]:9092,b:1"'),
+        ("kafka.client.id", "'me'", '"me"'),
+    ],
+)
+@pytest.mark.parametrize("dot", [".", "_", "__"])
+def test_set_and_variables_mean_what_the_file_does(key, text, toml, dot, monkeypatch):
+    if dot != ".":
+        monkeypatch.setenv(f"FEEDLOOM_{key.upper().replace('.', dot)}", text)
+    settings = load_settings(None, [f"{key}={text}"] if dot == "." else [])
+    assert settings == Settings.model_validate(tomllib.loads(f"{key} = {toml}"))
+
+
+def test_a_list_of_numbers_needs_no_brackets():
+    assert load_settings(None, ["rules.pin.p.places=1,3", "rules.pin.p.types=ad"]).rules.pin["p"].places == (
+        1,
+        3,
+    )
+
+
+def test_a_variable_finds_a_name_that_it_cannot_spell(tmp_path, monkeypatch):
+    (file := tmp_path / "settings.toml").write_text("profiles.Home-B.diversity.theta = 0.1")
+    monkeypatch.setenv("FEEDLOOM_PROFILES__HOME_B__DIVERSITY__THETA", "0.2")
+    monkeypatch.setenv("FEEDLOOM_RECALL__QUOTAS__itemCF", "5")
+    settings = load_settings(file)
+    assert {name: own.diversity.theta for name, own in settings.profiles.items()} == {"Home-B": 0.2}
+    assert settings.recall.quotas == {"itemCF": 5}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "",
+        "WORKER",
+        "REDIS_SERVICE_HOST",
+        "PROFILES_SERVICE_HOST",
+        "RULES__BLOCK__G__TAG",
+        "RULES_BLOCK_G_TAG",
+    ],
+)
+def test_an_unknown_variable_changes_nothing(name, monkeypatch):
+    monkeypatch.setenv(f"FEEDLOOM_{name}", "1")
+    assert load_settings() == Settings()
