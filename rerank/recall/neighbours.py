@@ -10,13 +10,14 @@ from rerank.catalog import RowNumbers
 from rerank.items import NO_ITEMS, Items, embedding_start
 from rerank.jit import kernel
 from rerank.loops import dot
-from rerank.recall.shelves import with_room
+from rerank.recall.shelves import Entries, Period, row_of, with_room
 
 Vectors = NDArray[np.float32]
 
 EXACT_UP_TO = 10_000
 """Up to this many vectors all are compared. Past it, only those in the clusters nearest to a query."""
 _SCANNED = 5_000
+_NEWEST_COMPARED = 1_000
 _SAMPLES_A_CLUSTER = 16
 _TASTE_DECAY = 0.9
 _VOTE_DECAY = 0.7
@@ -32,6 +33,7 @@ class Neighbours:
         faiss.omp_set_num_threads(1)  # A worker is one core; more threads would only spin.
         nothing = _vectors(NO_ITEMS, np.zeros(0, np.int64), 1)
         _votes(nothing, nothing)  # Compile now, not when the first vector comes.
+        _closeness(NO_ITEMS, np.zeros(0, np.uint64), nothing)
 
     def update(self, items: Items, numbers: RowNumbers, wanted: NDArray[np.bool_]) -> None:
         """These distinct rows have changed, and only the wanted ones are to be found."""
@@ -44,7 +46,9 @@ class Neighbours:
             if not space.size:
                 del self._spaces[length]
 
-    def near(self, items: Items, clicked: RowNumbers, count: int, seed: int) -> RowNumbers:
+    def near(
+        self, items: Items, clicked: RowNumbers, count: int, seed: int, period: Period | None = None
+    ) -> RowNumbers:
         """Rows near the user's taste, the last click and one other, in the order that all clicks vote for."""
         lengths = items.rows["dimensions"][clicked].tolist()
         length = next((length for length in reversed(lengths) if length in self._spaces), None)
@@ -55,7 +59,12 @@ class Neighbours:
         if len(clicks) > 1:
             taste = _TASTE_DECAY ** np.arange(len(clicks) - 1, -1, -1, dtype=np.float32) @ clicks
             queries = np.array([taste, clicks[-1], clicks[seed % (len(clicks) - 1)]])
-        found = self._spaces[length].search(queries[queries.any(axis=1)], count)
+        queries = queries[queries.any(axis=1)]
+        found = self._spaces[length].search(queries, count)
+        if period:
+            found = found[items.rows["published"][found] >= period.oldest]
+            if len(found) < count:  # The index knows no ages, and most of what it found was too old.
+                found = np.union1d(found, _nearest(items, period.entries[:_NEWEST_COMPARED], queries, count))
         votes = _votes(_vectors(items, found, length), clicks)
         return found[np.lexsort((items.rows["key"][found], -votes))]
 
@@ -140,6 +149,27 @@ def _index(centres: Vectors) -> Any:
     index.set_direct_map_type(faiss.DirectMap.Hashtable)  # type: ignore[attr-defined]
     index.nprobe = 16
     return index
+
+
+def _nearest(items: Items, entries: Entries, queries: Vectors, count: int) -> RowNumbers:
+    numbers, closeness = _closeness(items, entries, queries)
+    return numbers if len(numbers) <= count else numbers[np.argpartition(-closeness, count)[:count]]
+
+
+@kernel
+def _closeness(items: Items, entries: Entries, queries: Vectors) -> tuple[RowNumbers, Vectors]:
+    """The rows whose vectors are as long as the queries, and each one's largest product with a query."""
+    floats, length, count = items.words.view(np.float32), queries.shape[1], 0
+    numbers, starts = np.empty(len(entries), np.int64), np.empty(len(entries), np.int64)
+    for entry in entries:
+        row = items.rows[row_of(entry)]
+        numbers[count], starts[count] = row_of(entry), embedding_start(row)
+        count += row["dimensions"] == length
+    closeness = np.full(count, -np.inf, np.float32)
+    for query in queries:
+        for i in range(count):
+            closeness[i] = max(closeness[i], dot(floats[starts[i] : starts[i] + length], query, length))
+    return numbers[:count], closeness
 
 
 @kernel

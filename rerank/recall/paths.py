@@ -28,7 +28,6 @@ _NEIGHBOURS, _AUTHORS, _TOPICS, _FRESH, _TAIL = range(len(PATHS))
 # Plain integers would each compile the helpers once more.
 _WAS_SEEN, _TAKEN = np.int64(1), np.int64(2)
 _TRIES_A_SHELF = 16
-_SPARE_TRIES = 2048
 
 
 class Order(NamedTuple):
@@ -45,7 +44,6 @@ class Order(NamedTuple):
 
 class _Basket(NamedTuple):
     rows: Rows
-    types: Words
     marks: NDArray[np.int64]
     """A hash table of fingerprints, each with its mark in the two lowest bits."""
     picked: RowNumbers
@@ -58,7 +56,6 @@ def pick(
     racks: Racks,
     rows: Rows,
     words: Words,
-    types: Words,
     order: Order,
     sent: NDArray[np.uint64],
     clicked: RowNumbers,
@@ -85,7 +82,7 @@ def pick(
         _mark(marks, entry["item"], _TAKEN, _TAKEN)
     for key in sent:
         _mark(marks, fingerprint(key), _TAKEN, _TAKEN)
-    basket = _Basket(rows, types, marks, np.empty(most, np.int64), ends)
+    basket = _Basket(rows, marks, np.empty(most, np.int64), ends)
 
     for path in range(len(PATHS)):
         ends[path + 1] = ends[path]
@@ -149,7 +146,7 @@ def _browse(
     place, stride = np.int64(luck % np.uint64(count)), int(count * 0.618) + 1
     while gcd(stride, count) > 1:
         stride += 1
-    for _ in range(min(len(entries), len(basket.marks) + _SPARE_TRIES)):
+    for _ in range(len(entries)):
         if basket.ends[path + 1] >= goal:
             return
         _offer(basket, path, row_of(entries[place]), barred)
@@ -158,11 +155,7 @@ def _browse(
 
 @kernel
 def _offer(basket: _Basket, path: int, number: int, barred: np.int64) -> bool:
-    row = basket.rows[number]
-    allowed = not len(basket.types)
-    for token in basket.types:
-        allowed |= token == row["type"]
-    if not allowed or not _mark(basket.marks, fingerprint(row["key"]), _TAKEN, barred):
+    if not _mark(basket.marks, fingerprint(basket.rows[number]["key"]), _TAKEN, barred):
         return False
     basket.picked[basket.ends[path + 1]] = number
     basket.ends[path + 1] += 1

@@ -1,25 +1,22 @@
 """The recall layer as the engine sees it."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rerank.catalog import Catalog, RowNumbers
-from rerank.hashing import keys, token
-from rerank.items import CATALOGUED, WITHDRAWN, Words
+from rerank.hashing import keys
+from rerank.items import WITHDRAWN, describe
 from rerank.recall.paths import PATHS, Order, pick
-from rerank.recall.shelves import Shelves
+from rerank.recall.shelves import published_within
+from rerank.recall.stock import Stock
 from rerank.scoring import ALREADY_SEEN, DUPLICATE, UNSEEN, Floats, Tiers, screen
 from rerank.slate import gather
 from rerank.state import DAY, HOUR, User
 from schemas.messages import MAX_CANDIDATES, Candidate
 from schemas.settings.recall import Recall
-
-if TYPE_CHECKING:
-    from rerank.recall.neighbours import Neighbours
 
 _ROWS_A_TURN = 8192
 _NO_ROWS: RowNumbers = np.zeros(0, np.int64)
@@ -31,13 +28,10 @@ class Recaller:
     def __init__(self, catalog: Catalog, profiles: Iterable[Recall]) -> None:
         enabled = [settings for settings in profiles if settings.enabled]
         self._catalog = catalog
-        self._types = _tokens(sum((s.types for s in enabled), ()) if all(s.types for s in enabled) else ())
-        self._shelves = Shelves()
-        self._neighbours: Neighbours | None = None
-        if any(settings.neighbours for settings in enabled):
-            from rerank.recall import neighbours
-
-            self._neighbours = neighbours.Neighbours()
+        self._stocks: list[Stock] = []
+        for scope in (settings.scope for settings in enabled):
+            if not any(stock.scope == scope for stock in self._stocks):
+                self._stocks.append(Stock(scope, any(s.neighbours for s in enabled if s.scope == scope)))
         self._changed: set[int] = set()
         catalog.listeners.append(self._note)
         self._note(np.arange(len(catalog.ids)))
@@ -57,13 +51,15 @@ class Recaller:
         Added candidates name their path in `source`, and have a score unless `scored` is false.
         """
         self._catch_up()
-        catalog = self._catalog
+        catalog, scope = self._catalog, settings.scope
+        stock = next(stock for stock in self._stocks if stock.scope == scope)
         sent = keys([candidate.item_id for candidate in candidates])
         scores = np.array([candidate.score for candidate in candidates], np.float64)
-        rows = gather(catalog, sent).rows
+        slate = gather(catalog, sent, inline=describe(candidates) if scope.blocks else None)
         if withdrawn := [i for i, candidate in enumerate(candidates) if candidate.withdrawn]:
-            rows["flags"][withdrawn] |= WITHDRAWN
-        tiers, reasons, _, _ = screen(rows, scores, user.seen, user.hidden)
+            slate.rows["flags"][withdrawn] |= WITHDRAWN
+        tiers, reasons, _, _ = screen(slate.rows, scores, user.seen, user.hidden)
+        stock.blocks.block(slate, tiers)
         k = min(k, MAX_CANDIDATES)
         if settings.quotas:
             kept = _within_quotas(settings.quotas, candidates, scores, tiers) & (reasons != DUPLICATE)
@@ -72,8 +68,6 @@ class Recaller:
 
         clicked = catalog.find(np.frombuffer(user.clicks, np.uint64).copy())
         clicked, seed, near = clicked[clicked >= 0], seed % 2**63, _NO_ROWS
-        if self._neighbours and settings.neighbours:
-            near = self._neighbours.near(catalog.items, clicked, 2 * settings.neighbours + 24, seed)
         standings = tiers.tolist()
         unseen = standings.count(UNSEEN)
         order = Order(
@@ -85,10 +79,11 @@ class Recaller:
             # A request with no time cannot tell which items are still to be published.
             now=now or 2**62,
         )
-        racks, types = self._shelves.racks, _tokens(settings.types)
-        numbers, ends = pick(
-            racks, *catalog.items, types, order, sent, clicked, near, user.seen, user.hidden, seed
-        )
+        racks, items = stock.shelves.racks, catalog.items
+        if stock.neighbours and settings.neighbours:
+            period = published_within(racks, items.rows, order.oldest, order.now) if order.oldest else None
+            near = stock.neighbours.near(items, clicked, 2 * settings.neighbours + 24, seed, period)
+        numbers, ends = pick(racks, *items, order, sent, clicked, near, user.seen, user.hidden, seed)
         scale = np.sort(scores[(tiers >= 0) & np.isfinite(scores)]).tolist()
         return candidates + self._candidates(
             settings, numbers.tolist(), ends.tolist(), scale if scored else None
@@ -121,23 +116,13 @@ class Recaller:
             return
         items, numbers = self._catalog.items, np.array(sorted(self._changed))
         self._changed.clear()
-        rows = items.rows[numbers]
-        wanted = rows["flags"] & (CATALOGUED | WITHDRAWN) == CATALOGUED
-        if len(self._types):
-            wanted &= np.isin(rows["type"], self._types)
-        self._shelves.update(items, numbers, wanted)
-        if self._neighbours:
-            self._neighbours.update(items, numbers, wanted)
+        for stock in self._stocks:
+            stock.update(items, numbers)
 
 
 @lru_cache(256)
 def _quantiles(first: float, count: int) -> list[float]:
     return [round(quantile, 4) for quantile in np.linspace(first, first / 2, count).tolist()]
-
-
-@cache
-def _tokens(types: tuple[str, ...]) -> Words:
-    return np.array([token(name) for name in types], np.uint32)
 
 
 def _within_quotas(

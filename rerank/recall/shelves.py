@@ -29,6 +29,12 @@ class Racks(NamedTuple):
     sizes: NDArray[np.int64]
 
 
+class Period(NamedTuple):
+    oldest: int
+    entries: Entries
+    """Those of the period, newest first."""
+
+
 class Shelves:
     def __init__(self) -> None:
         self.racks = Racks(np.zeros(0, np.uint64), np.zeros(_RACKS + 1, np.int64), np.zeros(_RACKS, np.int64))
@@ -53,6 +59,11 @@ class Shelves:
             self.racks = Racks(np.empty(wider[-1], np.uint64), wider, sizes)
             for old, new, size in zip(starts, wider, sizes, strict=False):
                 self.racks.entries[new : new + size] = entries[old : old + size]
+
+
+def published_within(racks: Racks, rows: Rows, oldest: int, newest: int) -> Period:
+    begin, end = stretch(racks, rows, EVERYTHING, oldest, newest)
+    return Period(oldest, racks.entries[begin:end])
 
 
 def with_room(column: NDArray[Any], rows: int) -> NDArray[Any]:

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from rerank import Engine
 
 TS = 1_700_000_000_000
@@ -46,3 +48,29 @@ def test_only_a_profile_with_recall_on_adds_items():
 def test_recall_that_is_off_is_not_even_imported():
     program = "import sys, rerank; rerank.Engine(); print({'faiss', 'rerank.recall'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "narrow",
+    [{"recall": {"types": ["job"]}}, {"rules": {"block": {"posts": {"types": "post"}}}}],
+    ids=["types", "block"],
+)
+def test_a_narrow_profile_gets_full_feeds_of_rare_items(narrow):
+    engine = Engine({"recall": {"enabled": True}, "profiles": {"jobs": narrow}})
+    engine.add_items({"item_id": i, "type": "post" if i % 1000 else "job"} for i in range(32_000))
+    engine.add_items([{"item_id": 0, "type": "job", "withdrawn": True}])
+    engine.observe({"user_id": "u", "item_id": 1000, "type": "hide", "ts": TS})
+    pages = [feed(engine, page, profile="jobs") for page in range(4)]
+    assert sorted(int(item) for page in pages[:3] for item in page) == list(range(2000, 32_000, 1000))
+    assert len(pages[3]) == len(feed(engine, "wide")) == 10
+
+
+@pytest.mark.parametrize("inline", [{}, {"tags": ["casino"]}])
+def test_blocked_candidates_are_replaced_and_use_up_no_quota(inline):
+    recall = {"enabled": True, "tail": 1, "quotas": {"cf": 12}}
+    engine = engine_with({"recall": recall, "rules": {"block": {"gambling": {"tags": "casino"}}}})
+    if not inline:
+        engine.add_items({"item_id": f"bad {i}", "tags": ["casino"]} for i in range(12))
+    sent = [{"item_id": f"bad {i}", "score": 2, "source": "cf", **inline} for i in range(12)]
+    page = feed(engine, "r", candidates=[*sent, {"item_id": "good", "score": 1, "source": "cf"}])
+    assert (len(page), set(page) - set(map(str, range(40)))) == (10, {"good"})

@@ -15,6 +15,7 @@ from rerank.slate import gather
 from rerank.state import DAY, HOUR, User
 from schemas.messages import Candidate, Item
 from schemas.settings.recall import Recall
+from schemas.settings.rules import Block
 
 NOW = 1_700_000_000_000
 
@@ -134,6 +135,30 @@ def test_types_and_age_limit_every_path_of_their_own_profile_only():
     allowed = [i for i in servable(items) if i.type == "post" and (i.published_at or 0) >= NOW - DAY]
     assert sorted(ids(recaller.recall(narrow, [], user, 999, 1, NOW))) == sorted(ids(allowed))
     assert sorted(ids(recaller.recall(wide, [], user, 999, 1, NOW))) == sorted(ids(servable(items)))
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("by", ["types", "block", "age"])
+def test_each_path_finds_the_few_items_of_a_narrow_profile(path, by):
+    vectors, catalog = np.random.default_rng(0).normal(size=(9000, 8)), Catalog()
+    rare = np.arange(300, 9000, 300)
+    items = [Item(str(i), "post", "c", author="a", embedding=v.tolist()) for i, v in enumerate(vectors)]
+    for number, item in enumerate(items):
+        item.published_at = NOW - 30 * HOUR
+        if number in rare:
+            item.type, item.published_at = "job", NOW
+    catalog.put(items)
+    wide = only(**{path: 10})
+    narrow = {
+        "types": only(**{path: 10}, types=("job",)),
+        "block": wide.under({"posts": Block(types="post")}),
+        "age": only(**{path: 10}, max_age_days=1),
+    }[by]
+    added = Recaller(catalog, [wide, narrow]).recall(narrow, [], user_who(clicked=["1"]), 0, 1, NOW)
+    if path == "neighbours":
+        rare = rare[np.argsort(-vectors[rare] @ vectors[1] / np.linalg.norm(vectors[rare], axis=1))[:10]]
+    assert len(added) == 10
+    assert set(ids(added)) <= set(map(str, rare))
 
 
 def test_a_quota_keeps_the_best_of_a_source_that_the_user_can_be_shown():
