@@ -4,9 +4,11 @@ import json
 import warnings
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from rerank.engine import step
@@ -135,7 +137,13 @@ def _as_json(message: Message) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy arrays and scalars, as notebooks have them."""
+    """NumPy's and pandas' values, as notebooks have them."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, np.datetime64):
+        return None if np.isnat(value) else str(np.datetime_as_string(value, "ms", "UTC"))
+    if isinstance(value, datetime):
+        return value.isoformat()
     if hasattr(value, "tolist"):
         return value.tolist()
     raise BadRecord("invalid_field", f"a {type(value).__name__} has no JSON form")

@@ -136,7 +136,10 @@ def _numbers(name: str, given: Any, axes: int) -> NDArray[Any]:
     try:
         array = np.asarray(given, order="C")
         if array.dtype is not _DOUBLE and (axes == 1 or array.dtype is not _SINGLE):
-            array = array.astype(_DOUBLE, casting="unsafe" if array.dtype == object else "same_kind")
+            if array.dtype == object and array.ndim < axes:  # A data frame's column, with a row in each cell.
+                array = np.array(array.tolist())
+            if axes == 1 or array.dtype is not _SINGLE:
+                array = array.astype(_DOUBLE, casting="unsafe" if array.dtype == object else "same_kind")
     except (TypeError, ValueError, OverflowError):
         _refuse(name, given, axes)
     if array.ndim != axes:

@@ -138,6 +138,8 @@ def test_a_value_that_is_not_finite_is_named_with_its_row(method, theta, bad, na
         ({"embeddings": [[1, 0], [1, 0, 0]]}, "embeddings row 1 has 3 dimensions"),
         ({"embeddings": [[1, 0], ["a", 0]]}, "embeddings row 1 is not"),
         ({"embeddings": [[1, 0], None]}, "embeddings row 1 is not"),
+        ({"embeddings": np.array([[1, 0], [1, 0, 0]], object)}, "embeddings row 1 has 3 dimensions"),
+        ({"embeddings": np.array([[1, 0], None], object)}, "embeddings row 1 is not"),
         ({"embeddings": np.eye(2) * 1j}, "embeddings row 0 is not"),
         ({"embeddings": np.eye(3)}, "embeddings has 3 rows for 2 scores"),
         ({"embeddings": [1, 2]}, "embeddings must have 2 axes"),
@@ -188,6 +190,13 @@ def test_any_numeric_type_and_layout_is_taken_and_left_unchanged(method, random)
             given = layout(scores.astype(dtype)), layout(embeddings.astype(dtype))
             assert method(*given, theta=0.01).tolist() == expected
             assert np.array_equal(given[0], scores) and np.array_equal(given[1], embeddings)
+
+
+@pytest.mark.parametrize("cell", [list, np.float32, np.float64])
+def test_a_column_with_a_vector_in_each_cell_is_a_table(method, cell, scores, embeddings):
+    column = np.fromiter(map(cell, embeddings), object)
+    expected = method(scores, embeddings, theta=0.3, history=embeddings[:2]).tolist()
+    assert method(scores, column, theta=0.3, history=column[:2]).tolist() == expected
 
 
 def test_the_functions_load_nothing_of_the_service():
