@@ -1,9 +1,13 @@
 """The table of commands, and the one place where an error becomes an exit code."""
 
+import errno
+import io
 import logging
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 import typer
 
@@ -29,6 +33,7 @@ COMMANDS = (
     "tuning",
     "passthrough",
 )
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def build() -> typer.Typer:
@@ -52,7 +57,20 @@ def build() -> typer.Typer:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, die_without_drafts)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # By lines, so that a write fails within the command and not as Python exits.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", line_buffering=True)
     try:
         build()(prog_name="feedloom")
     except UserError as error:
-        sys.exit(f"feedloom: {error}")
+        _fail(str(error))
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        _fail(f"cannot write {error.filename or 'the output or a temporary file'}: {error.strerror}")
+
+
+def _fail(reason: str) -> NoReturn:
+    with suppress(OSError):  # What could not be written would otherwise fail again at exit.
+        sys.stdout.close()
+    sys.exit(f"feedloom: {reason}")

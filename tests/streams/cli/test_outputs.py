@@ -1,8 +1,11 @@
 import gzip
 import json
+import os
 import signal
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -34,3 +37,21 @@ def test_replay_compresses_rewards_by_name_and_never_writes_them_over_its_input(
     assert b"would replace the input" in refused.stderr
     subprocess.run([*FEEDLOOM, "replay", recording, "--rewards", rewards], check=True)
     assert json.loads(gzip.decompress(rewards.read_bytes()))["lists"] == 1
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+@pytest.mark.parametrize("command", [["replay", "-"], ["config"], ["--help"]], ids=" ".join)
+def test_a_full_disk_is_one_line(command):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [*FEEDLOOM, *command], input=LIST, stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, line.endswith("No space left on device")) == (1, True)
+
+
+def test_standard_output_is_utf8_in_any_locale(tmp_path):
+    (file := tmp_path / "settings.toml").write_text('events.domain = "夜班"', "utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.check_output([*FEEDLOOM, "config", "--config", file], env=ascii_only)
+    assert tomllib.loads(printed.decode())["events"]["domain"] == "夜班"
