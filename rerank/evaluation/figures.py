@@ -36,6 +36,8 @@ class Traffic(Struct):
     lists: int
     """Those replayed: all, or the lists of a random sample of users."""
     users: int
+    users_cut_short: int
+    """Those with so many lists that only their first were replayed."""
     clicked_lists: int
     stray_clicks: int
     bad_lines: int

@@ -12,7 +12,6 @@ from streams.recordings import Entry
 
 _CANDIDATES_A_LIST = 100
 """A longer list counts as several against the limit, since it costs as much as they do."""
-_EVENTS_A_LIST = 50
 
 
 class Sample:
@@ -26,14 +25,19 @@ class Sample:
         self.recorded_lists = 0
         self._spool, self._limit, self._user_limit = spool, limit, max(limit / 10, 100)
         self._sampled_below = 2**64
-        self._lists, self._events = Counter[int](), Counter[int]()
+        self._lists: dict[int, Counter[str]] = {}
+        self._cut: set[int] = set()
         self._costs: dict[int, float] = {}
         self._highest_first: list[int] = []
         self._cost = 0.0
 
     @property
     def lists(self) -> int:
-        return self._lists.total()
+        return sum(own.total() for own in self._lists.values())
+
+    @property
+    def users_cut_short(self) -> int:
+        return len(self._cut)
 
     def add_item(self, entry: Entry) -> None:
         pickle.dump((None, entry), self._spool)
@@ -41,27 +45,29 @@ class Sample:
     def add_request(self, entry: Entry, request: Request) -> None:
         self.recorded_lists += 1
         user = key(request.request_id if request.user_id is None else request.user_id)
-        if not self._admits(user):
+        if user >= self._sampled_below:
+            return
+        if self._is_full(user):
+            self._cut.add(user)
             return
         if user not in self._costs:
             heapq.heappush(self._highest_first, -user)
         cost = max(len(request.candidates or ()) / _CANDIDATES_A_LIST, 1)
         self._costs[user] = self._costs.get(user, 0) + cost
         self._cost += cost
-        self._lists[user] += 1
+        self._lists.setdefault(user, Counter())[request.request_id] += 1
         pickle.dump((user, entry), self._spool)
         while self._cost > self._limit and len(self._costs) > 1:
             self._sampled_below = dropped = -heapq.heappop(self._highest_first)
             self._cost -= self._costs.pop(dropped)
-            del self._lists[dropped], self._events[dropped]
+            del self._lists[dropped]
+            self._cut.discard(dropped)
 
     def add_event(self, entry: Entry, event: Event) -> None:
+        """Events cost no memory, so all are kept, even before a user's first list: a hide may matter."""
         user = key(event.user_id)
-        if self._admits(user) and self._events[user] <= _EVENTS_A_LIST * (self._costs.get(user, 0) + 1):
-            # An event before the user's first list may still matter, as a hide does. It is not counted,
-            # or users who never get a list would fill the memory.
-            if user in self._costs:
-                self._events[user] += 1
+        # Past a user's last sampled list, an event that names none is most likely about a later one.
+        if user < self._sampled_below and (user not in self._cut or event.request_id in self._lists[user]):
             pickle.dump((user, entry), self._spool)
 
     def __iter__(self) -> Iterator[Entry]:
@@ -72,7 +78,7 @@ class Sample:
             if user is None or user in self._costs:
                 yield entry
 
-    def _admits(self, user: int) -> bool:
+    def _is_full(self, user: int) -> bool:
         # A recording of one user has nobody to crowd out.
         limit = self._user_limit if len(self._costs) > 1 else self._limit
-        return user < self._sampled_below and self._costs.get(user, 0) < limit
+        return user in self._cut or self._costs.get(user, 0) >= limit

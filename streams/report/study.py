@@ -65,6 +65,7 @@ def study(
         recorded_lists=sample.recorded_lists,
         lists=len(offered.users),
         users=len(set(offered.users)),
+        users_cut_short=sample.users_cut_short,
         clicked_lists=judge.clicked_lists,
         stray_clicks=offered.stray_clicks,
         bad_lines=bad.count,
@@ -118,7 +119,9 @@ def _take(
     if entry.kind == "items":
         sample.add_item(entry)
     elif entry.kind == "events":
-        sample.add_event(entry, decode_event(value))
+        event = decode_event(value)
+        if not all(engine.world.why_ignored(event) for engine in engines):
+            sample.add_event(entry, event)
     elif entry.kind == "candidates":
         problems: list[BadRecord] = []
         # A list that any of the settings would refuse is left out for all, so that they see the same.

@@ -36,3 +36,17 @@ def test_a_crawler_cannot_crowd_out_the_others():
 
 def test_one_user_alone_is_kept_up_to_the_limit():
     assert 590 < sampled(["only"] * 1000, limit=300)["only"] <= 600
+
+
+def test_a_user_who_is_cut_short_keeps_the_clicks_of_the_sampled_lists():
+    sample, record = Sample(io.BytesIO(), 3), Record("t", 0, 0, 0, None, None)
+    for number in range(5):
+        sample.add_request(Entry("candidates", record, "list", number), Request(str(number), [], "u"))
+        sample.add_event(Entry("events", record, "unnamed", number), Event("u", "a", "click"))
+    for number in range(5):
+        sample.add_event(
+            Entry("events", record, "late", number), Event("u", "a", "click", request_id=str(number))
+        )
+    kept = {(entry.file, entry.line) for entry in sample}
+    assert kept == {(name, number) for name in ("list", "unnamed", "late") for number in range(3)}
+    assert (sample.lists, sample.users_cut_short) == (3, 1)
