@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from rerank.days import event_time
 from rerank.evaluation.logs import Offered, Served
 from rerank.inprocess import Engine, Result
 from rerank.items import NO_ITEMS, Items
@@ -51,7 +52,7 @@ class Bench:
         results = [self.score_order.engine.handle(plain, timestamp)]
         if results[0].ranked is None:
             return []
-        self.offered.add(request, results[0].ranked)
+        self.offered.add(request, results[0].ranked, event_time(request.ts, timestamp))
         results += [trial.engine.handle(request, timestamp) for trial in self.trials]
         for trial, result in zip([self.score_order, *self.trials], results, strict=True):
             trial.served.add(picked(result))
@@ -62,7 +63,7 @@ class Bench:
             trial.engine.handle(event, timestamp)
         world = self._first.world
         if not world.why_ignored(event) and world.settings.events.meaning(event.type) == "click":
-            self.offered.click(event)
+            self.offered.click(event, event_time(event.ts, timestamp))
 
     def _twin(self, **diversity: str | float) -> Engine:
         """An engine with users of its own, on the first one's catalog."""

@@ -1,10 +1,12 @@
 """Compact logs of what was offered, clicked and served, from which the measures are worked out."""
 
 from array import array
+from collections import deque
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rerank.attribution import CLICK_SKEW
 from rerank.diversity.slate import Blend, similarities
 from rerank.hashing import key
 from rerank.items import LEVELS, Items
@@ -16,6 +18,7 @@ from schemas.messages import Event, Request
 MEASURED_PLACES = 100
 """Of a longer feed only the first places are measured: intra-list distance is quadratic in them."""
 _LISTS_SEARCHED = 20
+_EARLY_CLICKS = 1_000
 
 
 class Lists:
@@ -67,8 +70,10 @@ class Offered(Lists):
         """Clicks on no candidate of the list that they name, or of the user's latest lists."""
         self._numbers: dict[str | int, int] = {}
         self._spans: dict[str, list[tuple[str, int, int]]] = {}
+        self._early: dict[str, deque[tuple[int, Event]]] = {}
+        """Each user's stray clicks whose list may be still to come."""
 
-    def add(self, request: Request, ranked: Ranked) -> None:
+    def add(self, request: Request, ranked: Ranked, time: int) -> None:
         eligible = np.flatnonzero(ranked.tiers >= 0)
         start = len(self.scores)
         self.append(Items(ranked.slate.rows[eligible + ranked.history], ranked.slate.words))
@@ -79,8 +84,12 @@ class Offered(Lists):
         self.users.append(self._numbers.setdefault(user, len(self._numbers)))
         if request.user_id is not None:
             self._spans.setdefault(request.user_id, []).append((request.request_id, start, len(self.scores)))
+            for then, event in self._early.pop(request.user_id, ()):
+                if time - then <= CLICK_SKEW:
+                    self.stray_clicks -= 1
+                    self.click(event, then)
 
-    def click(self, event: Event) -> None:
+    def click(self, event: Event, time: int) -> None:
         """Credits the list that the click names, or else the user's latest that offered the item."""
         spans = self._spans.get(event.user_id, [])
         if event.request_id is not None:
@@ -91,6 +100,8 @@ class Offered(Lists):
                 self.clicked.add(start + int(found[0]))
                 return
         self.stray_clicks += 1
+        if event.request_id is not None:
+            self._early.setdefault(event.user_id, deque(maxlen=_EARLY_CLICKS)).append((time, event))
 
     def clicked_keys(self, number: int) -> set[int]:
         entries = np.flatnonzero(self.owners == number).tolist()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rerank.attribution import CLICK_SKEW
 from rerank.catalog import Catalog
 from rerank.hashing import keys
 from rerank.items import describe
@@ -23,7 +24,6 @@ Times = NDArray[np.int64]
 NEVER = np.iinfo(np.int64).max
 MAX_EXAMPLES = 1_000_000
 _ITEMS_AT_ONCE = 4_096
-_CLOCK_SKEW = 60_000
 
 
 class NothingToLearn(ValueError):
@@ -183,7 +183,7 @@ class _Collector:
         users = keys([_place(event, domain) for event, domain in zip(events, domains, strict=True)])
         requests = keys([_place(e, domain, e.request_id) for e, domain in zip(events, domains, strict=True)])
         named = np.array([event.request_id is not None for event in events])
-        rows = np.where(named, _latest(by_request, times, requests ^ items, when + _CLOCK_SKEW), -1)
+        rows = np.where(named, _latest(by_request, times, requests ^ items, when + CLICK_SKEW), -1)
         rows = np.where(rows < 0, _latest(by_user, times, users ^ items, when), rows)
         found = (rows >= 0) & (when - times[rows] <= ATTRIBUTION)
         np.minimum.at(answered, rows[found], np.maximum(when, times[rows])[found])
@@ -193,7 +193,7 @@ class _Collector:
 def _came_before(click: Event, lead: int, message: Request | Feed | Event) -> bool:
     """Coarse or skewed clocks can put a click ahead of the list that it answers."""
     answers = click.request_id is not None and click.request_id == message.request_id
-    return lead > (_CLOCK_SKEW if answers else 0)
+    return lead > (CLICK_SKEW if answers else 0)
 
 
 def _place(message: Request | Feed | Event, domain: str | None, request_id: str | None = None) -> str:
