@@ -6,21 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
 
-import msgspec
-
 from rerank.days import event_time
 from rerank.learning.ranking.examples import MAX_EXAMPLES, Examples, collect
 from rerank.learning.ranking.survey import Message, Timeline
 from schemas.decoding import decode_event, decode_request, decode_update
 from schemas.errors import BadRecord
-from schemas.messages import Event, Feed, Item, Request
+from schemas.messages import Item
 from schemas.settings import Settings
 from streams import recordings
 from streams.errors import UserError
 from streams.progress import track
+from streams.recordings.feeds import decode_feed
 
 _KINDS = ("items", "candidates", "events", "feeds")
-_decode_feed = msgspec.json.Decoder(Feed).decode
 
 
 def read_examples(
@@ -75,16 +73,12 @@ def _decode(
 ) -> tuple[int, Message]:
     if kind == "items":
         return timestamp, decode_update(key, value, problems)
-    message: Request | Event | Feed
-    if kind == "candidates":
-        message = decode_request(value, problems, scores_required=False)
-    elif kind == "events":
-        message = decode_event(value)
-    else:
-        try:
-            message = _decode_feed(value or b"")
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise BadRecord("invalid_field", f"not a feed: {error}") from None
+    if kind == "feeds":
+        feed = decode_feed(value, timestamp)
+        return feed.ts, feed
+    message = (
+        decode_event(value) if kind == "events" else decode_request(value, problems, scores_required=False)
+    )
     return event_time(message.ts, timestamp), message
 
 

@@ -10,7 +10,7 @@ from streams.cli.train import train
 from streams.errors import UserError
 from streams.examples import read_examples
 from streams.recordings import BadLines
-from tests.support.recordings import kcat, lines
+from tests.support.recordings import T, kcat, lines
 from tests.support.tastes import START, catalog, traffic, trained, write
 
 
@@ -70,6 +70,20 @@ def test_recorded_feeds_and_tombstones_are_read(tmp_path):
     examples = read_examples([tmp_path / "all.jsonl"], Settings(), BadLines())
     assert (examples.source, len(examples.times)) == ("feeds", 1)
     assert not examples.seen.candidate[0, 0, 1:].any()
+
+
+@pytest.mark.parametrize(
+    ("ts", "spelt"),
+    [(1_700_000_000, str), ("2023-11-14T23:13:20+01:00", str), ("1700000000000", int), (None, int)],
+)
+def test_a_recorded_feed_is_read_in_any_spelling(tmp_path, ts, spelt):
+    items = [{"item_id": spelt(number), "rank": number, "score": 1} for number in (1, 2)]
+    feed = {"request_id": spelt(7), "user_id": spelt(8), "ts": ts, "items": items}
+    click = {"request_id": "7", "user_id": "8", "item_id": "2", "type": "click", "ts": T + 5}
+    (tmp_path / "all.jsonl").write_text(lines(kcat("feedloom.feeds", "8", feed, T), click))
+    examples = read_examples([tmp_path / "all.jsonl"], Settings(), bad := BadLines())
+    assert (bad.count, examples.source, examples.times.tolist()) == (0, "feeds", [T, T])
+    assert examples.outcomes[examples.labels].tolist() == [T + 5]
 
 
 def test_vectors_outlast_later_entries_of_their_items(tmp_path):
