@@ -2,8 +2,8 @@
 
 import marshal
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 from rerank.days import event_time
@@ -11,12 +11,11 @@ from rerank.learning.ranking.examples import MAX_EXAMPLES, Examples, collect
 from rerank.learning.ranking.survey import Message, Timeline
 from schemas.decoding import decode_event, decode_request, decode_update
 from schemas.errors import BadRecord
-from schemas.messages import Item
 from schemas.settings import Settings
 from streams import recordings
-from streams.errors import UserError
 from streams.progress import track
 from streams.recordings.feeds import decode_feed
+from streams.vectors import read_with_vectors
 
 _KINDS = ("items", "candidates", "events", "feeds")
 
@@ -30,14 +29,13 @@ def read_examples(
     limit: int = MAX_EXAMPLES,
 ) -> Examples:
     """`vectors` names a recording whose items' embeddings replace those in `files`."""
-    embedded = _embedded_items(vectors, settings, bad_lines) if vectors else {}
     # Examples take two passes and a pipe gives one, so the first pass keeps the good records on disk.
     with tempfile.TemporaryFile() as spool:
         passes, kept = count(), 0
 
         def first_pass() -> Iterator[tuple[int, Message]]:
             nonlocal kept
-            for entry in recordings.read(files, settings, bad_lines, "Finding what was shown"):
+            for entry in read_with_vectors(files, vectors, settings, bad_lines, "Finding what was shown"):
                 record = entry.record
                 if entry.kind in _KINDS and (timed := _decode_entry(entry, bad_lines)):
                     marshal.dump((entry.kind, record.timestamp, record.key, record.value), spool)
@@ -51,9 +49,9 @@ def read_examples(
                 yield _decode(kind, timestamp, key, value, [])
 
         def read() -> Timeline:
-            return _with_vectors(second_pass() if next(passes) else first_pass(), embedded)
+            return second_pass() if next(passes) else first_pass()
 
-        return collect(read, settings, vectors=bool(embedded), limit=limit)
+        return collect(read, settings, vectors=vectors is not None, limit=limit)
 
 
 def _decode_entry(entry: recordings.Entry, bad_lines: recordings.BadLines) -> tuple[int, Message] | None:
@@ -80,20 +78,3 @@ def _decode(
         decode_event(value) if kind == "events" else decode_request(value, problems, scores_required=False)
     )
     return event_time(message.ts, timestamp), message
-
-
-def _embedded_items(file: str | Path, settings: Settings, bad_lines: recordings.BadLines) -> dict[str, Item]:
-    entries = (entry for entry in recordings.read([file], settings, bad_lines) if entry.kind == "items")
-    decoded = (timed[1] for entry in entries if (timed := _decode_entry(entry, bad_lines)))
-    items = {item.item_id: item for item in decoded if isinstance(item, Item) and item.embedding}
-    if not items:
-        raise UserError(f"no item in {file} has an `embedding`; `feedloom embed` writes such items")
-    return items
-
-
-def _with_vectors(timeline: Iterable[tuple[int, Message]], embedded: dict[str, Item]) -> Timeline:
-    for time, message in chain(((0, item) for item in embedded.values()), timeline):
-        if embedded and isinstance(message, Item):
-            known = embedded.get(message.item_id)
-            message.embedding = known.embedding if known else None
-        yield time, message

@@ -18,6 +18,10 @@ Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", hel
 Brokers = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Kafka's bootstrap servers.")]
 Redis = Annotated[str | None, typer.Option(metavar="URL", help="The Redis URL.")]
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings; - is standard input.")]
+Vectors = Annotated[
+    str | None,
+    typer.Option(metavar="ITEMS.jsonl", help="Use these items' embeddings, made from earlier events."),
+]
 
 
 def chosen_kinds(names: Sequence[str] | None, default: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from streams.cli.options import Brokers, Set
+from streams.cli.options import Brokers, Set, Vectors
 from streams.errors import UserError
 from streams.files import refuse_to_replace, replacing, temporary_folder
 
@@ -27,6 +27,7 @@ def report(
     max_loss: Annotated[
         float, typer.Option(min=0, max=1, help="The share of relevance that a recommendation may give up.")
     ] = 0.02,
+    vectors: Vectors = None,
     brokers: Brokers = None,
     redis: Annotated[
         str | None, typer.Option(metavar="URL", help="Take the tuner's history from here.")
@@ -38,9 +39,10 @@ def report(
     import uvloop
 
     from streams.config import load_settings
-    from streams.recordings import BadLines, read
+    from streams.recordings import BadLines
     from streams.report.page import render
     from streams.report.study import study
+    from streams.vectors import read_with_vectors
 
     paths: list[Path | None] = [*dict.fromkeys(configs)] if configs else [None]
     compared = {
@@ -52,7 +54,7 @@ def report(
         raise UserError("give either recordings, or --brokers to read a running system")
     if out == figures_file:
         raise UserError(f"--out would write both the page and its figures to {out}; choose another")
-    refuse_to_replace([*(files or ()), *paths], out, figures_file)
+    refuse_to_replace([*(files or ()), vectors, *paths], out, figures_file)
     has_history = bool(redis) or (not files and "redis" in first.model_fields_set)
     sources = [_printable(name) for name in files] if files else [f"{first.namespace} on {first.brokers}"]
 
@@ -67,7 +69,8 @@ def report(
                 recording = stack.enter_context(temporary_folder()) / "topics.jsonl.zst"
                 uvloop.run(live.record_traffic(first, recording, rewards=not has_history))
                 files = [str(recording)]
-        figures = study(read(files, first, bad, doing="Sampling"), sources, compared, bad, lists, max_loss)
+        entries = read_with_vectors(files, vectors, first, bad, "Sampling")
+        figures = study(entries, sources, compared, bad, lists, max_loss)
         figures.tuning = tuning or figures.tuning
         page_draft.write_text(render(figures), "utf-8")
         figures_draft.write_bytes(msgspec.json.format(msgspec.json.encode(figures)))

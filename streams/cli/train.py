@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from streams.cli.options import Config, Files, Set
+from streams.cli.options import Config, Files, Set, Vectors
 from streams.errors import UserError
 from streams.files import refuse_to_replace, replacing
 
@@ -24,10 +24,7 @@ def train(
     clicks: Annotated[
         Literal["attention", "mean", "none"], typer.Option(help="How recent clicks are pooled.")
     ] = "attention",
-    vectors: Annotated[
-        str | None,
-        typer.Option(metavar="ITEMS.jsonl", help="Use these items' embeddings, made from earlier events."),
-    ] = None,
+    vectors: Vectors = None,
     max_examples: Annotated[int, typer.Option(min=1, help="Learn from the newest this many.")] = 1_000_000,
     seed: Annotated[int, typer.Option(min=0, help="The same seed and input give the same model.")] = 0,
     file: Config = None,

@@ -16,6 +16,8 @@ class Entry(Struct, gc=False, array_like=True):
     record: Record
     file: str
     line: int
+    opening: bool = False
+    """An item that comes first because it has no time."""
 
 
 class BadLine(NamedTuple):

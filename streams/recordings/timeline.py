@@ -47,6 +47,7 @@ class Timeline:
                     moment = stamp = self._in_offset_order(record)
         elif own_time is None and kind == "items" and self._is_opening(record):
             moment = stamp = _UNTIMED_ITEM
+            entry.opening = True
         else:
             moment = self._previous = self._previous if own_time is None else own_time
             stamp = record.timestamp = min(moment, self._now)

@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.messages import T, event, ids, request, scored
 from tests.support.recordings import kcat, lines
 
@@ -44,3 +46,21 @@ def test_catalog_changes_and_times_of_zero_are_ordered_as_a_worker_would():
     hide = kcat("events", "u", event("hide", "c", ts=0), T + 5000)
     feeds, _ = replay("-", stdin=console + lines(*changes, kcat("candidates", "u", listed), hide))
     assert [ids(feed) for feed in feeds] == [["c"]]
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_vectors_replace_the_recorded_ones(tmp_path, inline):
+    old = {"a": [1, 0], "b": [1, 0], "c": [-1, 0], "gone": [0, 1], "far": [0, 1]}
+    new = old | {"b": [-1, 0], "c": [1, 0]}
+    listed = scored(old, **({"embedding": old.get} if inline else {}))
+    entries = [{"item_id": name, "embedding": old[name], "withdrawn": name == "gone"} for name in old]
+    recording, vectors = tmp_path / "traffic.jsonl", tmp_path / "vectors.jsonl"
+    recording.write_text(lines(*(kcat("items", e["item_id"], e, T - 1) for e in entries), request(listed)))
+    vectors.write_text(lines(*({"item_id": name, "embedding": new[name]} for name in new)))
+
+    (feed,), done = replay(recording, "--vectors", vectors, "--set", "diversity.theta=0")
+    assert (ids(feed)[:2], "gone" in ids(feed), done.stderr) == (["a", "b"], False, "")
+    (feed,), done = replay(recording, vectors, "--set", "diversity.theta=0")
+    assert ids(feed)[:2] == ["a", "c"]
+    (line,) = done.stderr.splitlines()
+    assert "replaced 5 " in line and f"--vectors {vectors}" in line

@@ -125,6 +125,36 @@ def test_the_figures_match_a_count_by_hand_of_the_engines_feeds(traffic, made):
     assert figures["tuning"][0]["days"][0]["lifts"]["clicks"]["value"] == pytest.approx(0.25)
 
 
+@pytest.mark.parametrize("other", [{"type": "impression"}, {"type": "scroll"}, {"domain": "shop"}, {}])
+def test_no_number_of_other_events_crowds_out_a_click(tmp_path, other):
+    messages = []
+    for number, name in enumerate("abc"):
+        ts = T + number * MINUTE
+        others = [event("like", name, ts=ts) | other] * 150
+        messages += [request(scored(name), ts=ts), *others, event("click", name, ts=ts + 1)]
+    (tmp_path / "t.jsonl").write_text(lines(*messages))
+    figures, _ = report(tmp_path / "t.jsonl", out=tmp_path / "page.html")
+    assert figures["traffic"]["clicked_lists"] == 3
+
+
+@pytest.mark.parametrize(("lead", "clicked"), [(500, 1), (MINUTE, 1), (MINUTE + 1, 0)])
+def test_a_click_may_be_stamped_a_minute_before_the_list_that_it_names(tmp_path, lead, clicked):
+    named, between = request(scored("ab"), ts=T + lead), request(scored("ab"), ts=T + 1)
+    click = event("click", "a", ts=T // 1000, request_id=named["request_id"])
+    (tmp_path / "t.jsonl").write_text(lines(between, named, click))
+    figures, _ = report(tmp_path / "t.jsonl", out=tmp_path / "page.html")
+    assert (figures["traffic"]["clicked_lists"], figures["traffic"]["stray_clicks"]) == (clicked, 1 - clicked)
+
+
+def test_the_report_measures_other_vectors(tmp_path):
+    entries = [kcat("items", name, {"item_id": name, "embedding": [1, 0]}, T - 1) for name in "ab"]
+    (tmp_path / "t.jsonl").write_text(lines(*entries, request(scored("ab"))))
+    vectors = {"item_id": "a", "embedding": [1, 0]}, {"item_id": "b", "embedding": [-1, 0]}
+    (tmp_path / "v.jsonl").write_text(lines(*vectors))
+    figures, _ = report(tmp_path / "t.jsonl", "--vectors", tmp_path / "v.jsonl", out=tmp_path / "page.html")
+    assert figures["score_order"]["measures"]["distance"]["level"]["value"] == pytest.approx(1, abs=1e-3)
+
+
 def test_in_a_browser_the_page_loads_nothing_and_users_text_stays_text(made):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
