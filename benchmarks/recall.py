@@ -19,6 +19,7 @@ from rerank.learning.eges.features import features_of
 from rerank.learning.eges.graph import Behaviour, session_links
 from rerank.learning.eges.training import Options, train, walks_over
 from rerank.recall.paths import PATHS
+from rerank.recall.plan import Plan
 from rerank.recall.recaller import Recaller
 from rerank.state import User
 from schemas.messages import Candidate, Item
@@ -116,7 +117,7 @@ def compare(name, items: list[Item], behaviour: Behaviour, cut: int):
     for item, vector in zip(items, vectors.tolist(), strict=True):
         item.embedding = vector
     catalog.put(items)
-    recaller, upstream = Recaller(catalog, MIXES.values()), Upstream(items, earlier)
+    recaller, upstream = Recaller(catalog, list(map(Plan, MIXES.values()))), Upstream(items, earlier)
     number = {item.item_id: i for i, item in enumerate(items)}
     topics = pd.factorize(pd.Series([str(item.category) for item in items]))[0]
     cases, lists = list(cases_after(behaviour, cut)), {label: [] for label in MIXES}
@@ -125,7 +126,7 @@ def compare(name, items: list[Item], behaviour: Behaviour, cut: int):
         sent = {source: upstream.candidates(case.clicks, source) for source in ("popular", "co-visits")}
         for label, settings in MIXES.items():
             given = [candidate for source in sent for candidate in sent[source][: settings.quotas[source]]]
-            found = recaller.recall(settings, given, user, SIZE, seed, case.time)
+            found = recaller.recall(Plan(settings), given, user, SIZE, seed, case.time)
             lists[label].append([number[candidate.item_id] for candidate in found])
 
     print(f"\n{name}: {len(items):,} items, {topics.max() + 1:,} categories, {len(cases):,} users\n")

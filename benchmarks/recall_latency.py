@@ -9,6 +9,7 @@ from rerank.catalog import Catalog
 from rerank.exposure import with_seen
 from rerank.hashing import keys
 from rerank.recall.paths import PATHS
+from rerank.recall.plan import Plan
 from rerank.recall.recaller import Recaller
 from rerank.state import DAY, User
 from schemas.messages import Candidate, Item
@@ -21,8 +22,8 @@ class Bench:
     def __init__(self, size):
         self.size, self.random = size, np.random.default_rng(0)
         self.centres = self.random.normal(size=(TOPICS, DIMENSIONS))
-        self.catalog, self.settings = Catalog(), Recall(enabled=True)
-        self.recaller = Recaller(self.catalog, [self.settings])
+        self.catalog, self.plan = Catalog(), Plan(Recall(enabled=True))
+        self.recaller = Recaller(self.catalog, [self.plan])
         self.indexing = []
         self.catalog.listeners[:] = [self._timed(listener) for listener in self.catalog.listeners]
 
@@ -54,7 +55,7 @@ class Bench:
         user.seen = with_seen(b"", rows, self.random.integers(len(rows), size=128), 1, 128).tobytes()
         candidates = [Candidate(item_id, score=self.random.random()) for item_id in self.some_ids(sent)]
         return cpu_of(
-            self.recaller.recall, self.settings, candidates, user, 10, int(self.random.integers(2**62)), NOW
+            self.recaller.recall, self.plan, candidates, user, 10, int(self.random.integers(2**62)), NOW
         )
 
     def true_neighbours_found(self, queries=20):
@@ -65,7 +66,9 @@ class Bench:
         cosines = np.hstack([windows[starts[asked]] @ windows[part].T for part in np.array_split(starts, 50)])
         shares = []
         for row, own in zip(asked, cosines, strict=True):
-            found = self.recaller.recall(settings, [], User(clicks=rows["key"][row].tobytes()), 0, 0, NOW)
+            found = self.recaller.recall(
+                Plan(settings), [], User(clicks=rows["key"][row].tobytes()), 0, 0, NOW
+            )
             true = {self.catalog.ids[other] for other in np.argpartition(-own, 21)[:21]}
             shares.append(sum(candidate.item_id in true for candidate in found) / 20)
         return np.mean(shares)

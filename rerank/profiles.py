@@ -4,6 +4,7 @@ import json
 import zlib
 
 from rerank.diversity.slate import METHODS, blend_of
+from rerank.recall.plan import Plan
 from rerank.rules.book import Rulebook
 from rerank.share import ShareController
 from schemas.generations import Weights
@@ -21,7 +22,8 @@ class Profile:
         self.window = diversity.window
         self.blend = blend_of(**diversity.similarity.model_dump())
         self.weights = Weights(theta=diversity.theta, **ranking.retention.model_dump())
-        self.recall = ranking.recall if ranking.recall.enabled and not self.passthrough else None
+        recalls = ranking.recall.enabled and not self.passthrough
+        self.recall = Plan(ranking.recall, ranking.rules.block) if recalls else None
         self.rules = Rulebook(ranking.rules)
         target = None if self.passthrough else ranking.value_share.target
         self.share = None if target is None else ShareController(target, ranking.value_share)

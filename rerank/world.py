@@ -35,10 +35,10 @@ class World:
         self.catalog = Catalog(settings.memory.kind_depth)
         self._keeper = Keeper(self.catalog)
         self.recaller: Recaller | None = None
-        if recalls := [profile.recall for profile in self.profiles.values() if profile.recall]:
+        if plans := [profile.recall for profile in self.profiles.values() if profile.recall]:
             from rerank.recall import recaller
 
-            self.recaller = recaller.Recaller(self.catalog, recalls)
+            self.recaller = recaller.Recaller(self.catalog, plans)
         self.schedule = Schedule()
         self.model: RankingModel | None = None
 

@@ -1,6 +1,6 @@
 """The recall layer as the engine sees it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,6 +10,7 @@ from rerank.catalog import Catalog, RowNumbers
 from rerank.hashing import keys
 from rerank.items import WITHDRAWN, describe
 from rerank.recall.paths import PATHS, Order, pick
+from rerank.recall.plan import Plan
 from rerank.recall.shelves import published_within
 from rerank.recall.stock import Stock
 from rerank.scoring import ALREADY_SEEN, DUPLICATE, UNSEEN, Floats, Tiers, screen
@@ -25,20 +26,20 @@ _NO_ROWS: RowNumbers = np.zeros(0, np.int64)
 class Recaller:
     """Indexes of one catalog, for the profiles that have recall on. It follows the catalog by itself."""
 
-    def __init__(self, catalog: Catalog, profiles: Iterable[Recall]) -> None:
-        enabled = [settings for settings in profiles if settings.enabled]
+    def __init__(self, catalog: Catalog, plans: Sequence[Plan]) -> None:
         self._catalog = catalog
         self._stocks: list[Stock] = []
-        for scope in (settings.scope for settings in enabled):
+        for scope in (plan.scope for plan in plans):
             if not any(stock.scope == scope for stock in self._stocks):
-                self._stocks.append(Stock(scope, any(s.neighbours for s in enabled if s.scope == scope)))
+                with_neighbours = any(plan.settings.neighbours for plan in plans if plan.scope == scope)
+                self._stocks.append(Stock(scope, with_neighbours))
         self._changed: set[int] = set()
         catalog.listeners.append(self._note)
         self._note(np.arange(len(catalog.ids)))
 
     def recall(
         self,
-        settings: Recall,
+        plan: Plan,
         candidates: list[Candidate],
         user: User,
         k: int,
@@ -51,7 +52,7 @@ class Recaller:
         Added candidates name their path in `source`, and have a score unless `scored` is false.
         """
         self._catch_up()
-        catalog, scope = self._catalog, settings.scope
+        catalog, settings, scope = self._catalog, plan.settings, plan.scope
         stock = next(stock for stock in self._stocks if stock.scope == scope)
         sent = keys([candidate.item_id for candidate in candidates])
         scores = np.array([candidate.score for candidate in candidates], np.float64)

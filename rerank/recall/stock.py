@@ -7,10 +7,10 @@ import numpy as np
 from rerank.catalog import RowNumbers
 from rerank.hashing import token
 from rerank.items import CATALOGUED, WITHDRAWN, Items
+from rerank.recall.plan import Scope
 from rerank.recall.shelves import Shelves
 from rerank.rules.book import Rulebook
 from rerank.scoring import INELIGIBLE, UNSEEN
-from schemas.settings.recall import Scope
 from schemas.settings.rules import Rules
 
 if TYPE_CHECKING:

@@ -49,11 +49,6 @@ class Ranking(Section):
     recall: Recall = Recall()
     value_share: ValueShare = ValueShare()
 
-    @model_validator(mode="after")
-    def _recall_obeys_blocks(self) -> "Ranking":
-        object.__setattr__(self, "recall", self.recall.under(self.rules.block))
-        return self
-
 
 class Settings(Ranking):
     namespace: str = Field("feedloom", pattern=_KAFKA_NAME)

@@ -1,19 +1,10 @@
 """Where candidates come from, besides the request."""
 
 from importlib.util import find_spec
-from typing import NamedTuple, Self
 
-from pydantic import Field, NonNegativeInt, PrivateAttr, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from schemas.settings.base import Section
-from schemas.settings.rules import Block
-
-
-class Scope(NamedTuple):
-    """What a profile may recall: items of these types, or of any if none is named, that no block matches."""
-
-    types: frozenset[str]
-    blocks: dict[str, Block]
 
 
 class Standing(Section):
@@ -53,16 +44,6 @@ class Recall(Section):
     types: tuple[str, ...] = ()
     """If any are named, only items of these types are added."""
     standing: Standing = Standing()
-    _blocks: dict[str, Block] = PrivateAttr(default_factory=dict)
-
-    @property
-    def scope(self) -> Scope:
-        return Scope(frozenset(self.types), self._blocks)
-
-    def under(self, blocks: dict[str, Block]) -> Self:
-        narrowed = self.model_copy()
-        narrowed._blocks = {name: block for name, block in blocks.items() if block.enabled}
-        return narrowed
 
     @model_validator(mode="after")
     def _library_is_there(self) -> "Recall":

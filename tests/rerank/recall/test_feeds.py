@@ -45,8 +45,9 @@ def test_only_a_profile_with_recall_on_adds_items():
     assert len(feed(engine, "r2", candidates=sent, profile="home")) == 10
 
 
-def test_recall_that_is_off_is_not_even_imported():
-    program = "import sys, rerank; rerank.Engine(); print({'faiss', 'rerank.recall'} & set(sys.modules))"
+def test_recall_that_is_off_imports_neither_faiss_nor_its_kernels():
+    heavy = {"faiss", "rerank.recall.paths", "rerank.recall.shelves"}
+    program = f"import sys, rerank; rerank.Engine(); print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 

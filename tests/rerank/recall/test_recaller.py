@@ -10,6 +10,7 @@ from rerank.catalog import Catalog
 from rerank.exposure import with_hidden, with_seen
 from rerank.hashing import key, keys
 from rerank.recall.paths import PATHS
+from rerank.recall.plan import Plan
 from rerank.recall.recaller import Recaller
 from rerank.slate import gather
 from rerank.state import DAY, HOUR, User
@@ -54,8 +55,8 @@ def user_who(clicked=(), saw=(), hid=()):
 def recall(items, settings, candidates=(), user=None, k=0, seed=1, **options):
     catalog = Catalog()
     catalog.put(items)
-    recaller = Recaller(catalog, [settings])
-    return recaller.recall(settings, list(candidates), user or User(), k, seed, NOW, **options)
+    recaller = Recaller(catalog, [Plan(settings)])
+    return recaller.recall(Plan(settings), list(candidates), user or User(), k, seed, NOW, **options)
 
 
 def ids(candidates):
@@ -119,9 +120,9 @@ def test_a_short_list_is_filled_with_unseen_items_then_seen_ones_but_never_hidde
 def test_the_tail_reaches_every_item_about_equally_often():
     catalog, settings = Catalog(), only(tail=5)
     catalog.put([Item(str(i), category="big" if i else "small") for i in range(50)])
-    recaller = Recaller(catalog, [settings])
+    recaller = Recaller(catalog, [Plan(settings)])
     counts = Counter(
-        i for seed in range(1000) for i in ids(recaller.recall(settings, [], User(), 0, seed, NOW))
+        i for seed in range(1000) for i in ids(recaller.recall(Plan(settings), [], User(), 0, seed, NOW))
     )
     assert len(counts) == 50
     assert 65 < min(counts.values()) <= max(counts.values()) < 135
@@ -130,7 +131,7 @@ def test_the_tail_reaches_every_item_about_equally_often():
 def test_types_and_age_limit_every_path_of_their_own_profile_only():
     items, catalog = random_items(), Catalog()
     catalog.put(items)
-    narrow, wide = Recall(enabled=True, types=("post",), max_age_days=1), Recall(enabled=True)
+    narrow, wide = Plan(Recall(types=("post",), max_age_days=1)), Plan(Recall())
     recaller, user = Recaller(catalog, [narrow, wide]), user_who(clicked=ids(items[:9]))
     allowed = [i for i in servable(items) if i.type == "post" and (i.published_at or 0) >= NOW - DAY]
     assert sorted(ids(recaller.recall(narrow, [], user, 999, 1, NOW))) == sorted(ids(allowed))
@@ -148,11 +149,11 @@ def test_each_path_finds_the_few_items_of_a_narrow_profile(path, by):
         if number in rare:
             item.type, item.published_at = "job", NOW
     catalog.put(items)
-    wide = only(**{path: 10})
+    wide = Plan(only(**{path: 10}))
     narrow = {
-        "types": only(**{path: 10}, types=("job",)),
-        "block": wide.under({"posts": Block(types="post")}),
-        "age": only(**{path: 10}, max_age_days=1),
+        "types": Plan(only(**{path: 10}, types=("job",))),
+        "block": Plan(wide.settings, {"posts": Block(types="post")}),
+        "age": Plan(only(**{path: 10}, max_age_days=1)),
     }[by]
     added = Recaller(catalog, [wide, narrow]).recall(narrow, [], user_who(clicked=["1"]), 0, 1, NOW)
     if path == "neighbours":
@@ -192,7 +193,7 @@ def test_with_no_scores_to_follow_added_items_have_their_standing_or_are_left_to
 
 def test_after_any_updates_recall_is_that_of_a_catalog_loaded_afresh():
     luck, catalog, settings, latest = random.Random(1), Catalog(), Recall(enabled=True), {}
-    recaller = Recaller(catalog, [settings])
+    recaller = Recaller(catalog, [Plan(settings)])
     for turn in range(60):
         changed = [random_item(luck.randrange(400), luck) for _ in range(luck.choice([1, 5, 80]))]
         catalog.put(changed)
@@ -200,7 +201,7 @@ def test_after_any_updates_recall_is_that_of_a_catalog_loaded_afresh():
         for item_id in luck.sample(sorted(latest), min(len(latest) - 1, luck.randrange(4))):
             catalog.forget(latest.pop(item_id).item_id)
         user = user_who(clicked=luck.choices(sorted(latest), k=4))
-        live = recaller.recall(settings, [], user, 10, turn, NOW)
+        live = recaller.recall(Plan(settings), [], user, 10, turn, NOW)
         assert live == recall(luck.sample(list(latest.values()), len(latest)), settings, [], user, 10, turn)
         assert set(ids(live)) <= set(ids(servable(latest.values())))
 
@@ -210,9 +211,10 @@ def test_faiss_is_needed_only_for_neighbours():
 import sys
 sys.modules["faiss"] = None
 from rerank.catalog import Catalog
+from rerank.recall.plan import Plan
 from rerank.recall.recaller import Recaller
 from schemas.settings.recall import Recall
-Recaller(Catalog(), [Recall(), Recall(enabled=True, neighbours=0)])
+Recaller(Catalog(), [Plan(Recall(enabled=True, neighbours=0))])
 print("served")
 Recall(enabled=True)
 """

@@ -143,6 +143,7 @@ def test_training_sees_exactly_what_the_engine_shows_the_model():
 
     class Spy:
         knows_interactions = True
+        id = "spy"
 
         def predict(self, candidates, clicked, user_id, now, context, scores, interactions):
             upstream = np.stack([scores, interactions], 1)
