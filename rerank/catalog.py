@@ -77,7 +77,10 @@ class Catalog:
             self._rows, self.slots = grown, np.full(2 * len(grown), -1, np.int32)
             link_rows(self.slots, grown, np.flatnonzero(grown["flags"]))
         if self._words_used + words > len(self._words):
-            self._words, self._words_used = _compact(self._rows, self._words, words)
+            wanted = words + _words_in_use(self._rows)
+            # NumPy asks for huge pages and a kernel does not, and requests read all over the pool.
+            pool = np.empty(wanted + wanted // 2, np.uint32)
+            self._words, self._words_used = pool, _compact(self._rows, self._words, pool)
 
     def _changed(self, numbers: RowNumbers) -> None:
         self.items = Items(self._rows[: len(self.ids)], self._words)
@@ -129,11 +132,16 @@ def _unlink(slots: Slots, rows: Rows, number: int) -> None:
 
 
 @kernel
-def _compact(rows: Rows, words: Words, wanted: int) -> tuple[Words, int]:
-    """Move the words that are still in use to a pool with room for `wanted` more, and half again."""
+def _words_in_use(rows: Rows) -> int:
+    count = 0
     for row in rows:
-        wanted += word_count(row)
-    pool = np.empty(wanted + wanted // 2, np.uint32)
+        count += word_count(row)
+    return count
+
+
+@kernel
+def _compact(rows: Rows, words: Words, pool: Words) -> int:
+    """Move the words that are still in use to `pool`, and return how many they are."""
     at = 0
     for row in rows:
         if row["flags"]:
@@ -141,4 +149,4 @@ def _compact(rows: Rows, words: Words, wanted: int) -> tuple[Words, int]:
                 pool[at + i] = words[row["start"] + i]
             row["start"] = at
             at += word_count(row)
-    return pool, at
+    return at
