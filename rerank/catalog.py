@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.hashing import keys
-from rerank.items import CATALOGUED, ROW, Items, Rows, Words, describe, word_count
+from rerank.items import CATALOGUED, ROW, Items, Rows, Words, describe, word_count, words_in
 from rerank.jit import kernel
 from schemas.messages import Item
 
@@ -77,7 +77,7 @@ class Catalog:
             self._rows, self.slots = grown, np.full(2 * len(grown), -1, np.int32)
             link_rows(self.slots, grown, np.flatnonzero(grown["flags"]))
         if self._words_used + words > len(self._words):
-            wanted = words + _words_in_use(self._rows)
+            wanted = words + words_in(self._rows)
             # NumPy asks for huge pages and a kernel does not, and requests read all over the pool.
             pool = np.empty(wanted + wanted // 2, np.uint32)
             self._words, self._words_used = pool, _compact(self._rows, self._words, pool)
@@ -129,14 +129,6 @@ def _unlink(slots: Slots, rows: Rows, number: int) -> None:
             slots[gap], gap = slots[slot], slot
         slot = (slot + 1) & mask
     slots[gap] = -1
-
-
-@kernel
-def _words_in_use(rows: Rows) -> int:
-    count = 0
-    for row in rows:
-        count += word_count(row)
-    return count
 
 
 @kernel

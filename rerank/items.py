@@ -69,6 +69,14 @@ def word_count(row: Any) -> int:
     return int(row["tags"]) + 2 * int(row["attributes"]) + int(row["dimensions"])
 
 
+@kernel
+def words_in(rows: Rows) -> int:
+    count = 0
+    for row in rows:
+        count += word_count(row)
+    return count
+
+
 @kernel(inline="always")
 def embedding_start(row: Any) -> int:
     return int(row["start"]) + int(row["tags"]) + 2 * int(row["attributes"])

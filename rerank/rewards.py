@@ -47,7 +47,7 @@ class Ledger:
     def for_latest(self) -> Tally:
         """For an event whose list is not known: the tally of the profile last used."""
         if today := self._today():
-            return self._visit(today[0] if len(today) == 1 else max(today, key=_last_active))
+            return self._visit(max(today, key=_last_active))
         before = max(self._user.tallies, key=_last_active, default=None)
         tally = self._open(before.profile if before else DEFAULT_PROFILE)
         tally.guessed = True

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rerank.catalog import Catalog, Slots, find_rows
 from rerank.exposure import SHOWN, copy_outline
-from rerank.items import LEVELS, ROW, Items, Rows, Words, embedding_start, word_count
+from rerank.items import LEVELS, ROW, Items, Rows, Words, embedding_start, word_count, words_in
 from rerank.jit import kernel
 
 Keys = NDArray[np.uint64]
@@ -42,10 +42,8 @@ def _rows_of(slots: Slots, known: Rows, keys: Keys, window: bytes) -> Rows:
 @kernel
 def _merge(rows: Rows, known_words: Words, inline: Rows, inline_words: Words) -> Words:
     """Lay `inline` over the last rows, and point all rows into the words that are returned."""
-    history, size = len(rows) - len(inline), len(inline_words)
-    for row in rows:
-        size += word_count(row)
-    words = np.empty(size, np.uint32)
+    history = len(rows) - len(inline)
+    words = np.empty(words_in(rows) + len(inline_words), np.uint32)
     at = 0
     for i in range(len(rows)):
         row, start = rows[i], at

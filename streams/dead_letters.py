@@ -29,7 +29,9 @@ async def resend_letters(
                 yield entry
 
     sent = await publish_entries(settings, all_but_items(), bad_lines)
-    current = await _still_newest(settings, items) if items else []
+    if not items:
+        return sent, skipped
+    current = await _still_newest(settings, items)
     for entry in current:
         entry.record.timestamp += 1  # To beat the original, should it land in another partition.
     skipped["the item has a newer record"] = len(items) - len(current)
