@@ -108,9 +108,15 @@ def with_shown(window: bytes, rows: Rows, picks: Indices, limit: int) -> Bytes:
 def restore_outline(window: bytes, rows: Rows, kind_depth: int) -> None:
     """Describe the one item in `rows` as it last stood in `window`."""
     for entry in np.frombuffer(window, SHOWN):
-        if entry["key"] == rows[0]["key"]:
+        if entry["key"] == rows[0]["key"] and has_outline(entry):
             copy_outline(entry, rows[0])
             rows[0]["kind"] = kind_of(rows[0], kind_depth)
+
+
+@kernel(inline="always")
+def has_outline(entry: Any) -> bool:
+    """A blank entry must not hide what the catalog has learnt since."""
+    return bool(entry["path"][0] or entry["author"] or entry["type"])
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rerank.catalog import Catalog, Slots, find_rows
-from rerank.exposure import SHOWN, copy_outline
+from rerank.exposure import SHOWN, copy_outline, has_outline
 from rerank.items import LEVELS, ROW, Items, Rows, Words, embedding_start, word_count, words_in
 from rerank.jit import kernel
 
@@ -34,7 +34,7 @@ def _rows_of(slots: Slots, known: Rows, keys: Keys, window: bytes) -> Rows:
         if numbers[i] >= 0:
             rows[i] = known[numbers[i]]
         rows[i]["key"] = wanted[i]
-        if i < history and (shown[i]["path"][0] or shown[i]["author"] or shown[i]["type"]):
+        if i < history and has_outline(shown[i]):
             copy_outline(shown[i], rows[i])
     return rows
 

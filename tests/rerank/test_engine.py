@@ -241,3 +241,13 @@ def test_a_blank_level_or_tag_is_absent(blank):
     engine.add_items([json.dumps({"item_id": "a", "category": ["casino", blank], "published_at": blank})])
     tags = {"b": [blank, "odds"], "c": [blank]}
     assert ids(engine.rank(json.dumps(request(scored("abc", tags=tags.get))))) == ["c"]
+
+
+@pytest.mark.parametrize("seen_on", ["served", "impression"])
+def test_an_item_that_was_served_with_no_fields_is_clicked_as_the_catalog_now_knows_it(seen_on):
+    engine = Engine({"memory": {"seen_on": seen_on}})
+    engine.rank(request(scored("ab", category={"b": "jobs"}.get)))
+    engine.add_items([{"item_id": "a", "category": "jobs"}])
+    for item in "ab":
+        engine.observe(event("click", item))
+    assert list(engine.users["u"].tallies[0].kinds.values()) == [(2, 0)]
